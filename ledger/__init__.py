@@ -1,0 +1,1 @@
+"""What a record is: event kinds, encoding, hash chain, Merkle tree, checkpoints, verifying."""

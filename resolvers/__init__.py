@@ -1,0 +1,1 @@
+"""Everything that establishes a fact independently of the agent."""

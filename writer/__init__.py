@@ -1,0 +1,1 @@
+"""The privileged process: admit, order, commit, sign."""
