@@ -1,0 +1,1 @@
+"""The weekly report, and the records of decisions, audits and runs that it draws on."""

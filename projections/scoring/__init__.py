@@ -1,0 +1,1 @@
+"""Predictions, what became of them, and what the confidence behind them was worth."""

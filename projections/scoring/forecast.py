@@ -1,0 +1,61 @@
+"""The plain row that all scoring is a function of, whichever database it was read from."""
+
+from datetime import date, timedelta
+from functools import cache
+from typing import Literal, NamedTuple
+
+Cohort = Literal["live", "retrospective"]
+State = Literal["open", "resolved", "not_observed", "annulled"]
+
+SECOND = 1_000_000
+DAY = 86_400 * SECOND
+
+
+class Forecast(NamedTuple):
+    """A prediction's first forecast and what became of it. Times are Unix microseconds."""
+
+    end: int
+    start: int
+    id: str
+    probability: float
+    cohort: Cohort = "live"
+    state: State = "open"
+    result: bool | None = None
+    """Set when, and only when, the state is resolved."""
+    disputed: bool = False
+    withdrawn: bool = False
+    not_executed: bool = False
+    independent: bool = True
+    """False if the account that made the prediction also settled it."""
+    settled_at: int | None = None
+    revised_probability: float | None = None
+    target: str | None = None
+    """The probe and labels that it reads."""
+    question: str | None = None
+    """Equal for predictions that have one base rate; None if there is no fair way to tell."""
+    source: str | None = None
+    stream: str | None = None
+    category: str | None = None
+    query_type: str | None = None
+    model: str | None = None
+    prompt_version: str | None = None
+    commit: str | None = None
+
+    @property
+    def week(self) -> str:
+        """The ISO week of the deadline, in UTC.
+
+        Going by the time of resolution would let a slow result move to a kinder week.
+        """
+        return _week_of_day(self.end // DAY)
+
+    @property
+    def cluster(self) -> str | int:
+        """What it shares its luck with: its stream, or failing that the day of its deadline."""
+        return self.stream or self.end // DAY
+
+
+@cache
+def _week_of_day(day: int) -> str:
+    year, week, _ = (date(1970, 1, 1) + timedelta(days=day)).isocalendar()
+    return f"{year}-W{week:02}"
