@@ -14,6 +14,7 @@ _SPELLINGS: dict[DecimalMark, re.Pattern[str]] = {
     ".": re.compile(r"[+-]?(([1-9]\d{0,2}(,\d{2,3})*,\d{3}|\d+)(\.\d*)?|\.\d+)([eE][+-]?\d{1,3})?"),
     ",": re.compile(r"[+-]?(([1-9]\d{0,2}(\.\d{3})+|\d+)(,\d*)?|,\d+)([eE][+-]?\d{1,3})?"),
 }
+_INFINITY = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
 _YES = frozenset({"yes", "y", "true", "t", "ja", "wahr", "oui", "vrai", "sí", "si", "verdadero"})
 _NO = frozenset({"no", "n", "false", "f", "nein", "falsch", "non", "faux", "falso"})
 
@@ -21,7 +22,7 @@ _NO = frozenset({"no", "n", "false", "f", "nein", "falsch", "non", "faux", "fals
 def read_numbers(
     column: Column, *, decimal: DecimalMark | None = None, advice: str = ""
 ) -> list[float | None]:
-    """Each cell's number, or None where it is blank. "12%" is 12.
+    """Each cell's number, or None where it is blank. "12%" is 12, and "inf" is infinite.
 
     `decimal` settles a column in which every mark could also group thousands, and `advice` says
     how the user gives it.
@@ -32,9 +33,8 @@ def read_numbers(
         except ValueError:
             pass
         else:
-            return [n if n is not None and math.isfinite(n) else None for n in plain]
-    exact = _decimals(column, decimal, advice)
-    return [None if n is None or math.isinf(value := float(n)) else value for n in exact]
+            return [None if n is None or math.isnan(n) else n for n in plain]
+    return [None if n is None else float(n) for n in _decimals(column, decimal, advice)]
 
 
 def read_probabilities(column: Column) -> list[float | None]:
@@ -71,7 +71,7 @@ def yes_or_no(cell: str) -> bool | None:
 
 
 def _decimals(column: Column, decimal: DecimalMark | None, advice: str) -> list[Decimal | None]:
-    cells = ["" if _is_missing(cell) else _bare(cell) or cell for cell in column.cells]
+    cells = ["" if is_blank(cell) else _bare(cell) or cell for cell in column.cells]
     mark = decimal or _decimal_mark(column, cells, advice)
     grouping = "," if mark == "." else "."
     numbers: list[Decimal | None] = []
@@ -80,6 +80,8 @@ def _decimals(column: Column, decimal: DecimalMark | None, advice: str) -> list[
             numbers.append(None)
         elif _SPELLINGS[mark].fullmatch(cell):
             numbers.append(Decimal(cell.replace(grouping, "").replace(",", ".")))
+        elif _INFINITY.fullmatch(cell):
+            numbers.append(Decimal(cell))
         elif (answer := yes_or_no(cell)) is not None:
             numbers.append(Decimal(answer))
         elif _SPELLINGS["," if mark == "." else "."].fullmatch(cell):
@@ -106,10 +108,6 @@ def _decimal_mark(column: Column, cells: list[str], advice: str) -> DecimalMark:
         fix = advice or "Save the column without thousands separators, or with other decimals."
         raise column.error(doubtful, f"could hold a decimal mark or a thousands separator. {fix}")
     return "."
-
-
-def _is_missing(cell: str) -> bool:
-    return is_blank(cell) or cell.lower().lstrip("+-") in ("inf", "infinity")
 
 
 def _bare(cell: str) -> str:

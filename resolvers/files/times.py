@@ -85,36 +85,45 @@ def parse_time(cell: str, order: DateOrder | None = None) -> datetime | None:
 
 
 def in_zone(times: Iterable[datetime | None], zone: tzinfo) -> list[datetime | None]:
-    """The same times in UTC, reading those that state no zone as clock times in `zone`.
-
-    When clocks go back, an hour's times occur twice. A step backwards within that hour is taken as
-    the start of its second pass, and a file that runs newest first is read from its end.
-    """
+    """The same times as instants, reading those that state no zone as clock times in `zone`."""
     ordered = list(times)
     local = [time for time in ordered if time and not time.tzinfo]
     step = -1 if local and local[0] > local[-1] else 1
-    placed: list[datetime | None] = []
-    previous, fold = None, 0
-    for time in ordered[::step]:
-        if time and not time.tzinfo:
-            if zone is UTC or zone.utcoffset(time) == zone.utcoffset(time.replace(fold=1)):
-                previous, fold = None, 0
-            else:
-                repeated = _is_repeated(time, zone)
-                fold = int(repeated and bool(fold or (previous and time <= previous)))
-                previous = time
-            time = time.replace(tzinfo=zone, fold=fold)
-        placed.append(time and time.astimezone(UTC))
-    return placed[::step]
+    clock = WallClock(zone, step_back=timedelta(0))
+    return [time and clock.instant(time) for time in ordered[::step]][::step]
+
+
+class WallClock:
+    """Turns a run of clock times, oldest first, into instants.
+
+    When clocks go back, an hour's times occur twice. Within that hour, a time that is earlier than
+    the one before it by `step_back` or more is taken as the start of the second pass.
+    """
+
+    def __init__(self, zone: tzinfo, *, step_back: timedelta) -> None:
+        self._zone = zone
+        self._step_back = step_back
+        self._previous: datetime | None = None
+        self._fold = 0
+
+    def instant(self, time: datetime) -> datetime:
+        if time.tzinfo:
+            return time
+        first = time.replace(tzinfo=self._zone)
+        if self._zone is UTC:
+            return first
+        second = first.replace(fold=1)
+        if first.timestamp() >= second.timestamp():
+            self._previous, self._fold = None, 0
+        else:
+            if self._previous and self._previous - time >= self._step_back:
+                self._fold = 1
+            self._previous = time
+        return (second if self._fold else first).astimezone(UTC)
 
 
 class _OrderNeeded(ValueError):
     """The date starts with a day and a month, and the order of the two is not yet known."""
-
-
-def _is_repeated(time: datetime, zone: tzinfo) -> bool:
-    first, second = (time.replace(tzinfo=zone, fold=fold).timestamp() for fold in (0, 1))
-    return first < second
 
 
 def _date_order(column: Column, start: int, advice: str) -> DateOrder:
