@@ -10,6 +10,8 @@ _BLANKS = frozenset(
     | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?"}
 )
 
+_PLAIN = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0xA0: 0x20, 0x202F: 0x20}
+
 
 @dataclass(frozen=True)
 class Column:
@@ -36,7 +38,12 @@ def is_blank(cell: str) -> bool:
 
 
 def unwrapped(cell: str) -> str:
-    """The cell without the `'` or `="..."` that makes a spreadsheet keep it as text."""
+    """The cell without the `'` or `="..."` that makes a spreadsheet keep it as text.
+
+    Full-width digits and no-break spaces become plain ones. Superscripts do not: 10² is not 102.
+    """
+    if not cell.isascii():
+        cell = cell.translate(_PLAIN)
     if cell.startswith('="') and cell.endswith('"'):
         return cell[2:-1]
     return cell.strip("'")

@@ -15,6 +15,7 @@ from resolvers.files.text import read_text
 _SEPARATORS = ",;\t|"
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
 _HEADER_SEARCH_ROWS = 100
+_UNIT = re.compile(r"[-:=%]*|[(\[]\D*[)\]]")
 _SUMMARY = re.compile(
     r"((grand |sub-?)?totals?|sum|summe|gesamt|average|mean|count)\s*(:|\(.*\))?", re.IGNORECASE
 )
@@ -73,7 +74,7 @@ def parse_table(text: str, source: str, columns: Sequence[str], *, advice: str =
     width = len(header)
     rows, lines = [], []
     for line, row in _rows(text, source, separator, after=header_line):
-        if row == header or _is_remark(row, width, wanted):
+        if row == header or _is_remark(row, width, wanted) or (not rows and _is_units(row)):
             continue
         if len(row) != width:
             if any(row[width:]):
@@ -133,7 +134,7 @@ def _is_remark(row: list[str], width: int, wanted: list[int]) -> bool:
     first = row[0] or next(cell for cell in row if cell)
     if first[0].isdigit():
         return False
-    if first[0] == "#" and len(row) < width:
+    if first.startswith(("#", "```")) and len(row) < width:
         return True
     if not _SUMMARY.fullmatch(first):
         return False
@@ -141,6 +142,11 @@ def _is_remark(row: list[str], width: int, wanted: list[int]) -> bool:
     others = [cell for cell in row if cell][1:]
     gaps = len(others) + 1 < width
     return (gaps or row.index(first) in wanted) and not any(cell[0].isalpha() for cell in others)
+
+
+def _is_units(row: list[str]) -> bool:
+    """Whether a row under the header only gives units, such as "(ms)", or rules a line."""
+    return all(_UNIT.fullmatch(cell) for cell in row)
 
 
 def _is_footer(row: list[str], first_row: list[str]) -> bool:

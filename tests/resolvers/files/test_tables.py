@@ -27,6 +27,7 @@ def table(text):
         "time,cpu_load\n1,2\n3,4\nTotal,6\n",
         "time,cpu_load\n1,2\n3,4\n\nSource: the lab\n",
         "time,cpu_load\n1,2\n# restarted\ntime,cpu_load\n3,4\n",
+        "```csv\ntime,cpu_load\n[s],-\n1,2\n3,4\n```\n",
         ",cpu_load,time,\n,2,1,\n,4,3,,\n",
     ],
 )
