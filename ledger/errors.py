@@ -33,3 +33,7 @@ class Refusal(Exception):
 
 class InputError(Exception):
     """A wrong call or unreadable input: says what, where and what to do. Commands exit with 2."""
+
+
+class Unavailable(Exception):
+    """A service that the work needs is not running: says how to start it. Commands exit with 3."""

@@ -1,0 +1,100 @@
+"""An event as it is submitted, checked for all that can be known without a ledger."""
+
+import os
+import time
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, ValidationError
+
+from ledger import encoding
+from ledger.errors import Refusal
+from ledger.kinds import KINDS
+from ledger.kinds.fields import Label, Strict, Time, explain, identifier
+from ledger.kinds.kind import Event, Kind
+
+MAX_BODY_BYTES = 4 * 1024 * 1024
+MAX_REQUEST_BYTES = 16 * 1024 * 1024
+MAX_REQUEST_EVENTS = 10_000
+
+
+def _premises(ids: list[str]) -> list[str]:
+    if not ids:
+        raise ValueError("needs at least one premise; leave support out if there is none")
+    return ids
+
+
+_Id = Annotated[str, AfterValidator(identifier(200))]
+_Parent = Annotated[str, AfterValidator(identifier(401))]  # ORIGIN#ID
+
+
+class Envelope(Strict):
+    kind: str
+    body: dict[Any, Any]
+    id: _Id | None = None
+    source: Label | None = None
+    stream: Label | None = None
+    at: Time | None = None
+    parents: list[_Parent] | None = None
+    support: list[Annotated[list[_Id], AfterValidator(_premises)]] | None = None
+    about: _Id | None = None
+    supersedes: _Id | None = None
+
+
+def read_event(submitted: Any) -> Event:
+    """Check one parsed event, or raise a Refusal that names the field."""
+    if not isinstance(submitted, dict):
+        raise Refusal("invalid", 'an event must be a JSON object with "kind" and "body"')
+    _validate(Envelope, submitted, ())
+    kind = _kind_named(submitted["kind"])
+    body = submitted["body"]
+    _validate(kind.body, body, ("body",))
+    fields = {name: value for name, value in submitted.items() if value and name != "body"}
+    _check_links(kind, fields)
+    if "id" not in fields:
+        fields["id"] = new_id()
+    return Event(kind, fields, body, _encode_body(body))
+
+
+def new_id() -> str:
+    """Ids that sort by time keep the ledger's index on them compact."""
+    return f"{time.time_ns() // 1_000_000:012x}{os.urandom(8).hex()}"
+
+
+def _validate(model: type[Strict], value: dict[str, Any], path: encoding.Path) -> None:
+    try:
+        model.__pydantic_validator__.validate_python(value)
+    except ValidationError as error:
+        raise Refusal("invalid", explain(error, path)) from None
+
+
+def _kind_named(name: str) -> Kind:
+    if kind := KINDS.get(name):
+        return kind
+    if name.startswith("ledger."):
+        raise Refusal("forbidden", "kind: only the writer appends ledger.* records")
+    raise Refusal("invalid", f"kind: unknown kind {name[:60]!r}. Use one of: {', '.join(KINDS)}")
+
+
+def _check_links(kind: Kind, fields: dict[str, Any]) -> None:
+    for name in kind.requires:
+        if name not in fields:
+            raise Refusal("invalid", f"{name}: required for an event of kind {kind.name}")
+    if kind.unconditional:
+        for name in ("support", "supersedes"):
+            if name in fields:
+                raise Refusal("invalid", f"{name}: a {kind.name} takes none; leave it out")
+
+
+def _encode_body(body: dict[str, Any]) -> bytes:
+    encoded = encoding.dumps(body)
+    if len(encoded) > MAX_BODY_BYTES:
+        raise Refusal(
+            "too_large",
+            f"body: {len(encoded):,} bytes is over the limit of 4 MiB. "
+            "Record an excerpt and a hash of the whole",
+        )
+    # The event is itself one level. Counting brackets rules most bodies out without a walk.
+    allowed = encoding.MAX_NESTING - 1
+    if encoded.count(b"{") + encoded.count(b"[") > allowed and encoding.nesting(body) > allowed:
+        raise Refusal("too_large", str(encoding.TooDeep(("body",))))
+    return encoded

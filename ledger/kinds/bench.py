@@ -1,0 +1,5 @@
+"""Records of the causal bench."""
+
+from ledger.kinds.kind import Kind
+
+KINDS: tuple[Kind, ...] = ()

@@ -1,0 +1,1 @@
+"""How records lie in ledger.db, and how they are read back."""
