@@ -42,7 +42,9 @@ def run(settings: Settings) -> None:
         notary = Notary(files)
         notary.check_extends(store.reader)
         sequencer = Sequencer(store.reader, settings.horizon_s)
-        grants: dict[str, list[int]] = {role: sorted(set(settings.grants.get(role, ()))) for role in ROLES}
+        grants: dict[str, list[int]] = {
+            role: sorted(set(settings.grants.get(role, ()))) for role in ROLES
+        }
         if grants != store.reader.grants():
             sequencer.note("ledger.roles", grants)
             store.commit(sequencer.take_group())

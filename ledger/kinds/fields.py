@@ -96,7 +96,7 @@ def explain(error: ValidationError, path: Path = ()) -> str:
     if first["type"] == "missing":
         return f"{prefix}required"
     if first["type"] == "extra_forbidden":
-        advice = "; free-form data goes in body.meta" if path else ""
+        advice = "; free-form data goes in body.meta" if path == ("body",) else ""
         return f"{prefix}unknown field{advice}"
     problem = _WORDING.get(first["type"]) or (
         first["msg"].removeprefix("Value error, ").replace("Input should", "must")

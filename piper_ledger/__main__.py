@@ -1,0 +1,12 @@
+"""`python -m piper_ledger` is the piper-ledger command."""
+
+import sys
+from pathlib import Path
+
+# -m puts the working directory first on the path, where an agent may have its own ledger.py.
+if not sys.flags.safe_path and Path(sys.path[0]) != Path(__file__).parent.parent:
+    del sys.path[0]
+
+from piper_ledger.cli.start import main
+
+main()

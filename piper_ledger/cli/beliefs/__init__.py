@@ -1,0 +1,1 @@
+"""What there is still reason to believe."""

@@ -1,0 +1,87 @@
+"""What every command shares: --home, --json, and errors without tracebacks."""
+
+import functools
+import json
+import os
+import sqlite3
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, NoReturn, TypeVar
+
+import click
+
+from ledger.errors import InputError, Refusal, Unavailable
+from piper_ledger.access import ask, open_access
+from piper_ledger.cli.terminal import harmless
+from piper_ledger.errors import ConfigError, Refused, Unreachable
+from piper_ledger.home import Home
+from resolvers.access import Access
+
+Result = TypeVar("Result", bound=Mapping[str, Any])
+
+
+@dataclass
+class Call:
+    """One run of a command."""
+
+    home: Home
+    as_json: bool
+
+    def ask(self, name: str, /, **parameters: Any) -> dict[str, Any]:
+        return ask(self.home, name, parameters)
+
+    def access(self, *roles: str) -> Access:
+        """The ledger, in these roles, or with none given in all that the account holds."""
+        return open_access(self.home, roles or None)
+
+    def show(self, result: Result, for_people: Callable[[Result], None]) -> None:
+        if self.as_json:
+            # ASCII, so that no recorded control character reaches a terminal this way either.
+            click.echo(json.dumps(result).replace("\x7f", "\\u007f"))
+        else:
+            for_people(result)
+
+    def fail(self, status: int, code: str, message: str, index: int | None = None) -> NoReturn:
+        if self.as_json:
+            error = {"code": code, "message": message} | ({} if index is None else {"index": index})
+            click.echo(json.dumps({"ok": False, "error": error}))
+        click.echo(f"Error: {harmless(message, keep_lines=True)}", err=True)
+        sys.exit(status)
+
+
+def ledger_command(function: Callable[..., None]) -> click.Command:
+    """Make a command of a function that takes a Call first. Put click's decorators below this."""
+
+    @functools.wraps(function)
+    def run(home: str | None, as_json: bool, **arguments: Any) -> None:
+        outer = click.get_current_context().find_root().params
+        call = Call(Home(home or outer.get("home")), as_json or outer.get("as_json", False))
+        try:
+            function(call, **arguments)
+        except (Refusal, Refused) as error:
+            call.fail(1, error.code, error.message, error.index)
+        except (InputError, ConfigError) as error:
+            call.fail(2, "invalid", str(error))
+        except (Unavailable, Unreachable) as error:
+            call.fail(3, "unreachable", str(error))
+        except BrokenPipeError:  # as in `log | head`
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        except OSError as error:
+            where = f"{error.filename}: " if error.filename else ""
+            call.fail(2, "invalid", f"{where}{error.strerror or error}")
+        except sqlite3.DatabaseError as error:
+            call.fail(
+                1, "storage", f"a database failed: {error}. Run: {call.home.command('doctor')}"
+            )
+
+    command = click.command()(run)
+    command.params += [
+        click.Option(
+            ["--home"],
+            metavar="DIR",
+            help="The ledger's home. [default: $PIPER_LEDGER_HOME, or ~/.local/state/piper-ledger]",
+        ),
+        click.Option(["--json", "as_json"], is_flag=True, help="Print one JSON object."),
+    ]
+    return command

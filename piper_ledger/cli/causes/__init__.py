@@ -1,0 +1,1 @@
+"""Test causes, and the agent's grasp of them."""

@@ -1,0 +1,1 @@
+"""Prove, protect and copy the record."""

@@ -1,0 +1,1 @@
+"""Write the ledger out in another format."""

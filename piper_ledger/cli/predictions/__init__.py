@@ -1,0 +1,1 @@
+"""What the agent's confidence is worth."""

@@ -1,0 +1,60 @@
+"""The command line's face on the table of queries."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from ledger.errors import InputError, Refusal
+from piper_ledger.cli.call import Call, ledger_command
+from piper_ledger.cli.terminal import warn
+from projections import catalog
+from projections.query import Parameter
+
+Answer = dict[str, Any]
+
+
+def query_command(name: str, for_people: Callable[[Answer], None]) -> click.Command:
+    """The command for a query, given how to show its answer."""
+
+    def run(call: Call, **given: Any) -> None:
+        call.show(ask_query(call, name, given), for_people)
+
+    run.__doc__ = catalog.query(name).description
+    return ledger_command(query_parameters(name)(run))
+
+
+def query_parameters(name: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a query's arguments and options to a command that does more than ask it."""
+
+    def decorate(function: Callable[..., None]) -> Callable[..., None]:
+        for parameter in reversed(catalog.query(name).parameters.values()):
+            function = _declare(parameter)(function)
+        return function
+
+    return decorate
+
+
+def ask_query(call: Call, name: str, given: dict[str, Any]) -> Answer:
+    try:
+        # Read here, so that a time like 22:00 is in the zone of whoever typed it.
+        parameters = catalog.query(name).read(given)
+    except Refusal as refusal:
+        raise InputError(refusal.message) from None
+    answer = call.ask(name, **parameters)
+    if answer["behind"] and not call.as_json:
+        warn(f"The views are {answer['behind']:,} records behind the ledger.")
+    return answer
+
+
+def _declare(parameter: Parameter) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    type: Any = click.Choice(parameter.choices) if parameter.choices else parameter.type
+    if parameter.positional:
+        return click.argument(parameter.name, type=type, required=parameter.required)
+    flag = "--" + parameter.name.replace("_", "-")
+    if parameter.type is bool:
+        return click.option(flag, is_flag=True, help=parameter.help.text)
+    help = parameter.help.text
+    if parameter.default is not None:
+        help += f"  [default: {parameter.default}]"
+    return click.option(flag, type=type, required=parameter.required, help=help)

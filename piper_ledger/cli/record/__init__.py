@@ -1,0 +1,1 @@
+"""Put things on the ledger."""

@@ -1,0 +1,1 @@
+"""Import a file. Importing it again adds nothing."""

@@ -1,0 +1,12 @@
+from piper_ledger.cli.call import Call, ledger_command
+
+
+@ledger_command
+def command(call: Call) -> None:
+    """Run the writer: the only process that appends to the ledger."""
+    from piper_ledger.config import writer_settings
+    from piper_ledger.processes.logs import start_logging
+    from writer.process import run
+
+    start_logging("writer")
+    run(writer_settings(call.home))

@@ -1,0 +1,115 @@
+"""Printing for people. Recorded text is the agent's, so none of it may drive the terminal."""
+
+import re
+import sys
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, Protocol
+
+import click
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+# Controls, and the characters that break a line or reorder the text around them.
+_UNSAFE = re.compile(
+    "[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+)
+
+
+def harmless(text: object, *, keep_lines: bool = False) -> str:
+    """The text with each control character spelt out, as \\x1b."""
+    if keep_lines:
+        return "\n".join(map(harmless, str(text).split("\n")))
+    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], str(text))
+
+
+def excerpt(text: object, width: int = 80) -> str:
+    line = " ".join(str(text)[: 4 * width].split())
+    return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def say(text: object = "", **style: Any) -> None:
+    """Print one line. `style` is click's: fg="red", bold=True, dim=True."""
+    click.secho(harmless(text), **style)
+
+
+def warn(text: object) -> None:
+    click.secho(harmless(text), err=True, fg="yellow")
+
+
+def facts(rows: Mapping[str, object]) -> None:
+    """Names and values in two columns. A value of None is left out."""
+    shown = {harmless(name): value for name, value in rows.items() if value is not None}
+    width = max(map(len, shown), default=0)
+    for name, value in shown.items():
+        click.echo(f"{click.style(name.ljust(width), dim=True)}  {harmless(value)}")
+
+
+def console(*, stderr: bool = False) -> "Console":
+    """A rich console that reads no markup. Pass recorded text through `harmless` first."""
+    from rich.console import Console
+
+    # In a pipe nothing is wrapped, so that a row stays one line for grep.
+    width = None if (sys.stderr if stderr else sys.stdout).isatty() else 10_000
+    return Console(stderr=stderr, width=width, markup=False, highlight=False, emoji=False)
+
+
+def table(
+    columns: Sequence[str], rows: Iterable[Sequence[object]], *, dim: Collection[int] = ()
+) -> None:
+    """Only the last column wraps, so that ids can be copied. `dim` has the rows to play down."""
+    from rich.table import Table
+
+    grid = Table(box=None, pad_edge=False, header_style="dim")
+    for column in columns:
+        grid.add_column(column, no_wrap=column != columns[-1], overflow="fold")
+    for number, row in enumerate(rows):
+        cells = ("" if cell is None else harmless(cell) for cell in row)
+        grid.add_row(*cells, style="dim" if number in dim else None)
+    screen = console()
+    with screen.capture() as captured:
+        screen.print(grid)
+    click.echo("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+def listing(
+    answer: Mapping[str, Any],
+    columns: Sequence[str],
+    rows: Iterable[Sequence[object]],
+    *,
+    empty: str,
+    dim: Collection[int] = (),
+) -> None:
+    """A page of a list as a table, with how much more there is; or what an empty one means."""
+    if answer["items"]:
+        table(columns, rows, dim=dim)
+    elif not answer["total"]:
+        say(empty)
+    if len(answer["items"]) < answer["total"]:
+        shown = f"{len(answer['items']):,} of {answer['total']:,} shown"
+        say(f"{shown}. See more with --limit and --offset.", dim=True)
+
+
+def local_time(time: str) -> str:
+    """A record's time in this terminal's zone, to the second."""
+    from datetime import datetime
+
+    return datetime.fromisoformat(time).astimezone().strftime("%Y-%m-%d %H:%M:%S")
+
+
+class Advance(Protocol):
+    def __call__(self, done: int, total: int | None = None) -> None: ...
+
+
+@contextmanager
+def progress(label: str) -> Iterator[Advance]:
+    """A bar on standard error, if that is a terminal. Call what it yields with (done, total)."""
+    if not sys.stderr.isatty():
+        yield lambda done, total=None: None
+        return
+    from rich.progress import Progress
+
+    with Progress(console=console(stderr=True), transient=True) as bars:
+        task = bars.add_task(label, total=None)
+        yield lambda done, total=None: bars.update(task, completed=done, total=total)

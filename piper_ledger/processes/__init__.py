@@ -1,0 +1,1 @@
+"""Making a home, and starting the processes that run on it."""

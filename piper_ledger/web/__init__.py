@@ -1,0 +1,1 @@
+"""HTTP: the table of queries on query.sock."""

@@ -1,0 +1,4 @@
+"""What the causal bench has recorded."""
+
+PROJECTIONS: tuple[str, ...] = ()
+QUERIES: dict[str, str] = {}

@@ -1,0 +1,4 @@
+"""What experiments have recorded."""
+
+PROJECTIONS: tuple[str, ...] = ()
+QUERIES: dict[str, str] = {}

@@ -1,0 +1,109 @@
+"""Keeping the views current in a thread, and answering queries from others meanwhile."""
+
+import queue
+import sqlite3
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+import structlog
+
+from ledger.errors import Refusal
+from ledger.roles import Grants
+from ledger.storage.reader import Reader
+from projections import catalog
+from projections.runner import Runner, connect, snapshot
+from projections.views import Views
+
+_POLL_S = 0.2
+_RETRY_S = 2.0
+# Past this, a query is answered from the views as they are, and says how far behind they are.
+_CATCH_UP_WAIT_S = 10.0
+
+log = structlog.get_logger()
+
+
+class Follower:
+    def __init__(self, ledger: Path, views: Path) -> None:
+        self._ledger_path = ledger
+        self._views_path = views
+        self._runner = Runner(Reader.open(ledger), views)
+        self._position = self._runner.step(0)
+        self._advanced = threading.Condition()
+        self._wanted = threading.Event()
+        self._stopping = threading.Event()
+        self._idle: queue.SimpleQueue[tuple[sqlite3.Connection, Reader]] = queue.SimpleQueue()
+        self._thread = threading.Thread(target=self._follow, name="follower")
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stopping.set()
+        self._wanted.set()
+        self._thread.join()
+        while not self._idle.empty():
+            for connection in self._idle.get():
+                connection.close()
+        self._runner.close()
+        self._runner.ledger.close()
+
+    def ask(self, name: str, parameters: Mapping[str, Any]) -> dict[str, Any]:
+        query = catalog.query(name)
+        with self.current() as (views, size):
+            return query.answer(views, parameters, size)
+
+    def grants(self) -> Grants:
+        with self._connections() as (_, ledger):
+            return ledger.grants()
+
+    @contextmanager
+    def current(self) -> Iterator[tuple[Views, int]]:
+        """The views once they have caught up, and the size that they were to reach."""
+        with self._connections() as (db, ledger):
+            size = ledger.size()
+            with self._advanced:
+                if self._position < size:
+                    self._wanted.set()
+                    self._advanced.wait_for(lambda: self._position >= size, _CATCH_UP_WAIT_S)
+            with snapshot(db, ledger) as views:
+                yield views, size
+
+    @contextmanager
+    def _connections(self) -> Iterator[tuple[sqlite3.Connection, Reader]]:
+        try:
+            pair = self._idle.get_nowait()
+        except queue.Empty:
+            pair = connect(self._views_path), Reader.open(self._ledger_path)
+        try:
+            yield pair
+        finally:
+            self._idle.put(pair)
+
+    def _follow(self) -> None:
+        work_left = True
+        while not self._stopping.is_set():
+            self._wanted.clear()
+            try:
+                size = self._runner.ledger.size()
+                if size != self._position:
+                    self._advance(self._runner.step(size))
+                    work_left = True
+                if work_left:
+                    work_left = self._runner.work()
+                if not work_left and size == self._position:
+                    self._wanted.wait(_POLL_S)
+            except (sqlite3.Error, Refusal) as error:
+                log.error("cannot update the views", position=self._position, error=str(error))
+                self._stopping.wait(_RETRY_S)
+            except Exception:
+                log.exception("a projection failed", position=self._position)
+                self._stopping.wait(_RETRY_S)
+
+    def _advance(self, position: int) -> None:
+        with self._advanced:
+            self._position = position
+            self._advanced.notify_all()

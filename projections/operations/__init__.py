@@ -1,0 +1,4 @@
+"""What needs the operator's attention."""
+
+PROJECTIONS: tuple[str, ...] = ()
+QUERIES: dict[str, str] = {}

@@ -1,0 +1,188 @@
+"""Applying the ledger to the views. Rows and position commit together."""
+
+import os
+import sqlite3
+import stat
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from hashlib import sha256
+from pathlib import Path
+from typing import Self
+
+from ledger.record import Record
+from ledger.storage.reader import Reader
+from projections import catalog
+from projections.views import Projection, Views
+
+_BUSY_TIMEOUT_S = 60
+
+
+def connect(path: Path | None) -> sqlite3.Connection:
+    """Open views.db, or with no path a temporary database that goes when it is closed."""
+    return sqlite3.connect(
+        path or "", timeout=_BUSY_TIMEOUT_S, isolation_level=None, check_same_thread=False
+    )
+
+
+@contextmanager
+def snapshot(db: sqlite3.Connection, ledger: Reader) -> Iterator[Views]:
+    """The views as they stand, unchanging for as long as the block lasts."""
+    db.execute("BEGIN")
+    try:
+        (position,) = db.execute("SELECT position FROM progress").fetchone()
+        yield Views(db, ledger, position)
+    finally:
+        db.rollback()
+
+
+def _open_for_writing(path: Path) -> sqlite3.Connection:
+    if not path.exists():
+        # A set-group-id directory is how a deployment says that its group may read the data.
+        shared = path.parent.stat().st_mode & stat.S_ISGID
+        os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o640 if shared else 0o600))
+    db = connect(path)
+    try:
+        db.execute("PRAGMA journal_mode = WAL")
+        db.execute("PRAGMA synchronous = NORMAL")
+        db.execute("PRAGMA secure_delete = ON")
+    except sqlite3.Error:
+        db.close()
+        raise
+    return db
+
+
+class Runner:
+    """Keeps one views database up with one ledger. Several processes may share the work."""
+
+    def __init__(
+        self, ledger: Reader, path: Path | None, projections: Sequence[Projection] | None = None
+    ) -> None:
+        self.ledger = ledger
+        self.db = connect(None) if path is None else self._open(path)
+        self._projections = catalog.projections() if projections is None else projections
+        layout = [(p.name, p.version, tuple(p.schema)) for p in self._projections]
+        self._layout = sha256(repr(layout).encode()).hexdigest()
+
+    @staticmethod
+    def _open(path: Path) -> sqlite3.Connection:
+        try:
+            return _open_for_writing(path)
+        except sqlite3.DatabaseError as error:
+            if error.sqlite_errorcode not in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT):
+                raise
+        for suffix in ("", "-wal", "-shm"):  # it is only a cache
+            path.with_name(path.name + suffix).unlink(missing_ok=True)
+        return _open_for_writing(path)
+
+    def close(self) -> None:
+        self.db.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def catch_up(self, upto: int | None = None) -> int:
+        """Apply the first `upto` records, by default all that are there now. Returns how many."""
+        upto = self.ledger.size() if upto is None else upto
+        while (position := self.step(upto)) < upto:
+            pass
+        return position
+
+    def step(self, upto: int) -> int:
+        """Apply one batch of the first `upto` records. Returns the new position."""
+        with self._transaction() as views:
+            records = self.ledger.batch(views.position, upto)
+            if self._cannot_forget(views, records):
+                self._reset()
+                return 0
+            if records:
+                self._apply(views, records)
+            return views.position
+
+    def work(self) -> bool:
+        """Take one bounded step of queued work. Returns whether any is left."""
+        with self._transaction() as views:
+            left = [projection.work(views) for projection in self._projections if projection.work]
+        return any(left)
+
+    def drain(self) -> None:
+        while self.work():
+            pass
+
+    def reset(self) -> None:
+        """Empty the views, so that the next steps rebuild them."""
+        with self._transaction():
+            self._reset()
+
+    @contextmanager
+    def _transaction(self) -> Iterator[Views]:
+        self.db.execute("BEGIN IMMEDIATE")
+        try:
+            yield Views(self.db, self.ledger, self._position())
+            self.db.execute("COMMIT")
+        finally:
+            self.db.rollback()
+
+    def _position(self) -> int:
+        """Views made by other code, or from another history, are started afresh."""
+        if self.db.execute("SELECT 1 FROM sqlite_master WHERE name = 'progress'").fetchone():
+            position, last_hash, layout = self.db.execute(
+                "SELECT position, last_hash, layout FROM progress"
+            ).fetchone()
+            if layout == self._layout and self._continues(position, last_hash):
+                return int(position)
+        self._reset()
+        return 0
+
+    def _continues(self, position: int, last_hash: str) -> bool:
+        if position > self.ledger.size():
+            return False
+        return position == 0 or self.ledger.at(position - 1).hash == last_hash
+
+    def _reset(self) -> None:
+        # Virtual tables first: each takes its own shadow tables with it.
+        for kind, name in self.db.execute(
+            "SELECT type, name FROM sqlite_master WHERE type IN ('table', 'view') "
+            "AND name NOT LIKE 'sqlite%' ORDER BY rootpage"
+        ).fetchall():
+            self.db.execute(f'DROP {kind} IF EXISTS "{name}"')
+        self.db.execute(
+            "CREATE TABLE progress (position INTEGER, last_hash TEXT, layout TEXT, began INTEGER)"
+        )
+        self.db.execute(
+            "INSERT INTO progress VALUES (0, '', ?, ?)", (self._layout, self.ledger.size())
+        )
+        for projection in self._projections:
+            for statement in projection.schema:
+                self.db.execute(statement)
+
+    def _newly_redacted(self, views: Views, records: Sequence[Record]) -> list[Record]:
+        """Records that these views may have read while they still had their bodies."""
+        began = views.value("SELECT began FROM progress")
+        ids = {r.about for r in records if r.kind == "redaction" and r.about and r.seq >= began}
+        return list(self.ledger.find(ids).values()) if ids else []
+
+    def _cannot_forget(self, views: Views, records: Sequence[Record]) -> bool:
+        return any(
+            projection.reads(record.kind) and projection.forget is None
+            for record in self._newly_redacted(views, records)
+            for projection in self._projections
+        )
+
+    def _apply(self, views: Views, records: Sequence[Record]) -> None:
+        views.position = records[-1].seq + 1
+        kinds = {record.kind for record in records}
+        redacted = self._newly_redacted(views, records)
+        for projection in self._projections:
+            if projection.kinds is None:
+                projection.apply(views, records)
+            elif not projection.kinds.isdisjoint(kinds):
+                projection.apply(views, [r for r in records if r.kind in projection.kinds])
+            for record in redacted:
+                if projection.forget and projection.reads(record.kind):
+                    projection.forget(views, record)
+        self.db.execute(
+            "UPDATE progress SET position = ?, last_hash = ?", (views.position, records[-1].hash)
+        )

@@ -1,0 +1,4 @@
+"""The agent's model of itself."""
+
+PROJECTIONS: tuple[str, ...] = ()
+QUERIES: dict[str, str] = {}
