@@ -1,0 +1,20 @@
+from piper_ledger.cli.call import Call, ledger_command
+
+
+@ledger_command
+def command(call: Call) -> None:
+    """Close predictions as they fall due, and run the other periodic jobs.
+
+    Its account needs the resolver role, and is the only one that need read telemetry. It keeps no
+    state: after downtime it finds in the ledger what is still to do.
+
+    \b
+    Example:
+      piper-ledger scheduler
+    """
+    from piper_ledger.jobs import all_jobs
+    from piper_ledger.processes.logs import start_logging
+    from resolvers.scheduler import run_until_stopped
+
+    start_logging("scheduler")
+    run_until_stopped(all_jobs(call.home, call.access("resolver")))
