@@ -35,6 +35,8 @@ class Message(Body):
 
     role: Text
     text: str
+    model: Label | None = None
+    error: Any = None
     duration_ms: Amount | None = None
     cost: Cost | None = None
 
@@ -46,4 +48,17 @@ class Marker(Body):
     text: str | None = None
 
 
-KINDS = (Kind("tool", Tool), Kind("message", Message), Kind("marker", Marker))
+class Run(Body):
+    """The start of a stream, and which version of the agent wrote it. Reports split by these."""
+
+    model: Label | None = None
+    prompt_version: Label | None = None
+    commit: Label | None = None
+
+
+KINDS = (
+    Kind("tool", Tool),
+    Kind("message", Message),
+    Kind("marker", Marker),
+    Kind("run", Run, requires=("stream",)),
+)

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple, Self, TypedDict, Unpack
 
 from piper_ledger.agent import asking, wire
+from piper_ledger.agent.scrubbing import Scrubber
 from piper_ledger.home import Home
 
 
@@ -61,6 +62,7 @@ class Client:
         self._home = Home(home)
         self._defaults = _given(source=source, stream=stream)
         self._timeout = timeout
+        self._scrubber = Scrubber.for_home(self._home)
         self._wire = wire.Wire(self._home, roles, timeout, retry_for)
 
     def append(self, event: Mapping[str, Any]) -> Receipt:
@@ -70,7 +72,7 @@ class Client:
     def append_many(self, events: Iterable[Mapping[str, Any]]) -> list[Receipt]:
         """Append up to 10,000 events, all or none."""
         batch = [wire.complete({**self._defaults, **event}) for event in events]
-        reply = self._wire.request(wire.encode(batch))
+        reply = self._wire.request(self._scrubber.encode(batch, wire.encode))
         return [Receipt(r["id"], r["seq"], r["hash"], r["duplicate"]) for r in reply["receipts"]]
 
     def query(self, name: str, /, **parameters: Any) -> dict[str, Any]:

@@ -1,0 +1,190 @@
+"""Taking secrets out of events. What holds none is left exactly as it was."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from piper_ledger.home import Home
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    # A name, lower-case hints of which every match holds one, and a pattern. If the pattern has
+    # a group named `secret`, only that is replaced.
+    Shape = tuple[str, tuple[str, ...], str]
+
+# The start of a token: not within a word, unless that is the n of a spelt-out line break.
+_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"
+_FIELD = (
+    r"(?:pass(?:word|wd|phrase)|secret|(?:api|secret|secret[_-]?access|private)[_-]?key"
+    r"|(?:access|refresh|auth|api|session|bearer)[_-]?token)"
+)
+_FIELD_HINTS = ("passw", "passphrase", "secret", "key", "token")
+
+_SHAPES: "tuple[Shape, ...]" = (
+    # A key whose end was cut off is still most of a key.
+    (
+        "private-key",
+        ("key",),
+        r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
+        r"(?s:.*?)(?:-----END [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----|\Z)",
+    ),
+    ("password", ("@",), r"""://[^\s/:@"'\[]{0,256}:(?P<secret>[^\s/"]{1,512})@"""),
+    (
+        "github-token",
+        ("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "_pat_"),
+        _START + r"(?:gh[pousr]|github_pat)_\w{30,}",
+    ),
+    ("gitlab-token", ("glpat-",), _START + r"glpat-[\w-]{20,}"),
+    ("api-key", ("sk-",), _START + r"sk-(?=[\w-]{0,200}[A-Z0-9])[\w-]{20,}"),
+    ("stripe-key", ("k_live_", "k_test_"), _START + r"[sr]k_(?:live|test)_[A-Za-z0-9]{16,}"),
+    ("slack-token", ("xox",), _START + r"xox[a-z]-[\w-]{10,}"),
+    ("slack-webhook", ("hooks.slack",), r"hooks\.slack\.com/services/(?P<secret>[\w/]{20,})"),
+    ("aws-key", ("akia", "asia"), _START + r"A[KS]IA[A-Z0-9]{16}(?![A-Za-z0-9])"),
+    ("google-key", ("aiza",), _START + r"AIza[\w-]{35}"),
+    (
+        "registry-token",
+        ("hf_", "npm_", "pypi-"),
+        _START + r"(?:(?:hf|npm)_[A-Za-z0-9]{30,}|pypi-Ag[\w-]{50,})",
+    ),
+    ("jwt", (".eyj",), r"(?:(?<![\w-])|(?<=\\[nrt]))eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]*"),
+    (
+        "authorization",
+        ("authorization",),
+        r"""(?i)authorization[\\"']{0,2}\s?[:=]\s?[\\"']{0,2}(?:basic|bearer|token) """
+        r"(?P<secret>[\w.~+/=-]{4,})",
+    ),
+    (
+        "authorization",
+        ("bearer ",),
+        r"(?i)\bbearer (?P<secret>(?=[\w.~+/-]{0,200}\d)[\w.~+/=-]{16,})",
+    ),
+    (
+        "credential",
+        _FIELD_HINTS,
+        rf"""(?i){_FIELD}(?:\\?["'])? ?[:=] ?(\\?["'])(?P<secret>(?:\\.|[^\n\\]){{0,2000}}?)\1""",
+    ),
+    (
+        "credential",
+        _FIELD_HINTS,
+        rf"""(?:(?i:{_FIELD})|_TOKEN|[?&]token)=(?P<secret>[^\s"'\\&;$=][^\s"'&;]*)""",
+    ),
+)
+_FIELD_NAME = rf"(?i)(?:{_FIELD}|authorization)\Z|_(?-i:TOKEN)\Z"
+_HINTS = tuple({hint: None for _, hints, _ in _SHAPES for hint in hints})
+_PLACEHOLDER = r"(\[secret:[a-z-]+\])"
+# Ids and links stay as they are: changing one would cut an event from its parents and premises.
+_SCRUBBED_FIELDS = ("source", "stream", "body")
+
+
+class Scrubber:
+    """Replaces each secret with `[secret:WHAT]`. Scrubbing twice changes nothing more."""
+
+    def __init__(self, patterns: Iterable[str] = ()) -> None:
+        self._patterns = [re.compile(pattern) for pattern in patterns]
+
+    @classmethod
+    def for_home(cls, home: Home) -> "Scrubber":
+        """With the operator's own `patterns`, from [secrets] in config.toml."""
+        section = home.section("secrets")
+        if unknown := section.keys() - {"patterns"}:
+            raise home.error(f"secrets.{min(unknown)}: unknown setting. Use patterns = ['...']")
+        patterns = section.get("patterns", [])
+        if not isinstance(patterns, list) or not all(isinstance(p, str) for p in patterns):
+            raise home.error("secrets.patterns: expected a list of regular expressions")
+        try:
+            return cls(patterns)
+        except re.error as error:
+            raise home.error(f"secrets.patterns: {error.pattern!r}: {error}") from None
+
+    def text(self, text: str) -> str:
+        return self._text(text, _hinted(text))
+
+    def value(self, value: "Any") -> "Any":
+        """Any JSON value. The same object comes back if it holds no secret."""
+        return self._value(value, _HINTS)
+
+    def event(
+        self, event: "Mapping[str, Any]", hints: Sequence[str] = _HINTS
+    ) -> "Mapping[str, Any]":
+        """The same object comes back if it holds no secret."""
+        changed = {
+            name: clean
+            for name in _SCRUBBED_FIELDS
+            if name in event and (clean := self._value(event[name], hints)) is not event[name]
+        }
+        return {**event, **changed} if changed else event
+
+    def encode(
+        self, events: "Sequence[Mapping[str, Any]]", encode: "Callable[[Any], bytes]"
+    ) -> bytes:
+        """Scrub and encode. A look at the encoded bytes spares most events the walk."""
+        line = encode(events)
+        hints = _hinted(line.decode("latin-1"))
+        if not hints and not self._patterns:
+            return line
+        clean = [self.event(event, hints) for event in events]
+        return line if all(a is b for a, b in zip(clean, events, strict=True)) else encode(clean)
+
+    def _value(self, value: "Any", hints: Sequence[str]) -> "Any":
+        if isinstance(value, str):
+            return self._text(value, _hinted(value, hints))
+        if isinstance(value, dict):
+            return self._object(value, hints)
+        if isinstance(value, (list, tuple)):
+            items = [self._value(item, hints) for item in value]
+            return value if all(a is b for a, b in zip(items, value, strict=True)) else items
+        return value
+
+    def _object(self, value: "dict[Any, Any]", hints: Sequence[str]) -> "dict[Any, Any]":
+        clean, changed = {}, False
+        for key, item in value.items():
+            new_key, new_item = key, self._value(item, hints)
+            if isinstance(key, str):
+                found = _hinted(key, hints)
+                if found and _is_credential(key, new_item):
+                    new_item = "[secret:credential]"
+                new_key = self._text(key, found)
+                while new_key is not key and (new_key in clean or new_key in value):
+                    new_key += "'"
+            clean[new_key] = new_item
+            changed = changed or new_key is not key or new_item is not item
+        return clean if changed else value
+
+    def _text(self, text: str, hints: Sequence[str]) -> str:
+        clean = text
+        if hints:
+            for name, needs, pattern in _SHAPES:
+                if any(hint in hints for hint in needs):
+                    clean = _replace(re.compile(pattern, re.ASCII), name, clean)
+        for own in self._patterns:
+            pieces = re.split(_PLACEHOLDER, clean)
+            pieces[::2] = [_replace(own, "pattern", piece) for piece in pieces[::2]]
+            clean = "".join(pieces)
+        return text if clean == text else clean
+
+
+def _hinted(text: str, hints: Sequence[str] = _HINTS) -> list[str]:
+    lowered = text.lower()
+    return [hint for hint in hints if hint in lowered]
+
+
+def _is_credential(key: str, item: object) -> bool:
+    return (
+        isinstance(item, str)
+        and item != ""
+        and re.search(_FIELD_NAME, key) is not None
+        and not re.fullmatch(_PLACEHOLDER, item)
+    )
+
+
+def _replace(pattern: re.Pattern[str], name: str, text: str) -> str:
+    group = "secret" if "secret" in pattern.groupindex else 0
+
+    def placeholder(found: re.Match[str]) -> str:
+        if not found[group] or re.fullmatch(_PLACEHOLDER, found[group]):
+            return found[0]
+        start, end = found.span(group)
+        return f"{text[found.start() : start]}[secret:{name}]{text[end : found.end()]}"
+
+    return pattern.sub(placeholder, text)

@@ -1,0 +1,112 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from piper_ledger import ConfigError
+from piper_ledger.agent.scrubbing import Scrubber
+from piper_ledger.agent.wire import encode
+
+# Put together here, so that no scanner takes this file for a leak.
+FILL = "a1B2c3D4e5" * 6
+TOKENS = [
+    "ghp_" + FILL[:36],
+    "github_pat_" + FILL,
+    "glpat-" + FILL[:20],
+    "sk-ant-api03-" + FILL,
+    "sk_live_" + FILL[:24],
+    "xoxb-123456-" + FILL[:24],
+    "AKIA" + FILL[:16].upper(),
+    "AIza" + FILL[:35],
+    "hf_" + FILL[:34],
+    "npm_" + FILL[:36],
+    "pypi-Ag" + FILL,
+    f"eyJ{FILL[:12]}.eyJ{FILL[:20]}.{FILL[:30]}",
+    f"-----BEGIN RSA PRIVATE KEY-----\n{FILL}\n-----END RSA PRIVATE KEY-----",
+]
+
+
+@pytest.mark.parametrize("token", TOKENS)
+@pytest.mark.parametrize("frame", ["{}", "found {} here", "a\n{}\nb", "x='{}'", "a\\n{} é"])
+def test_token_is_replaced_and_the_text_around_it_kept(token, frame):
+    line = Scrubber().encode([{"body": {"deep": [frame.format(token)]}}], encode)
+    (text,) = json.loads(line)[0]["body"]["deep"]
+    name = text.partition("[secret:")[2].partition("]")[0]
+    assert text == frame.format(f"[secret:{name}]")
+    assert Scrubber().text(text) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "clean"),
+    [
+        ("postgres://ann:hunter2@db/x", "postgres://ann:[secret:password]@db/x"),
+        ("redis://:p@ss@db:6379/0", "redis://:[secret:password]@db:6379/0"),
+        ("-H 'Authorization: Basic YW5u'", "-H 'Authorization: Basic [secret:authorization]'"),
+        ("PGPASSWORD=hunter2 psql", "PGPASSWORD=[secret:credential] psql"),
+        ("/x?api_key=abc&page=2", "/x?api_key=[secret:credential]&page=2"),
+        ('{"password": "a \\" b", "n": 1}', '{"password": "[secret:credential]", "n": 1}'),
+        (f"-----BEGIN PRIVATE KEY-----\n{FILL}", "[secret:private-key]"),
+    ],
+)
+def test_password_is_replaced(text, clean):
+    assert Scrubber().text(text) == clean
+    assert Scrubber().text(clean) == clean
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "disk-usage-report-for-the-last-7-days",
+        "https://example.org:8443/a@b",
+        "ssh://git@example.org/repo",
+        "The password was wrong; the token expired. Key: value",
+        "PASSWORD=$FROM_VAULT max_tokens=100",
+        "9f86d081884c7d659a2feaa0c55ad015a3bf4f1b2b0b822cd15d6c15b0f00a08",
+        '{"password": "", "user": "ann"}',
+    ],
+)
+def test_ordinary_text_is_left_alone(text):
+    assert Scrubber().text(text) is text
+
+
+def test_field_named_like_a_credential_loses_its_value():
+    args = {"user": "ann", "db_password": "hunter2", "input_tokens": 7, "next_token": "p2"}
+    assert Scrubber().value(args) == args | {"db_password": "[secret:credential]"}
+
+
+def test_secrets_used_as_keys_stay_separate_entries():
+    clean = Scrubber().value({"ghp_" + FILL[:36]: 1, "ghp_" + FILL[:37]: 2})
+    assert sorted(clean.values()) == [1, 2]
+    assert FILL[:20] not in json.dumps(clean)
+
+
+WORDS = st.sampled_from([*TOKENS, "password", "=", '"', ":", " ", "\n", "://", "@", "İ", "x"])
+TEXT = st.lists(WORDS, max_size=6).map("".join)
+VALUES = st.recursive(TEXT, lambda v: st.lists(v) | st.dictionaries(TEXT, v), max_leaves=6)
+
+
+@given(VALUES)
+def test_quick_look_at_the_bytes_misses_nothing_that_the_walk_finds(value):
+    event = {"body": {"content": value}}
+    assert Scrubber().encode([event], encode) == encode([Scrubber().event(event)])
+
+
+@pytest.mark.parametrize("unit", ["sk-", "eyJ-.eyJ", "://a:@ ", "password='", "bearer "])
+def test_long_hostile_text_is_scrubbed_to_its_end(unit):
+    assert Scrubber().text(f"{unit * 5000}\n{TOKENS[0]}").endswith("[secret:github-token]")
+
+
+def test_operators_pattern_never_reaches_the_ledger(site):
+    site.configure("[secrets]\npatterns = ['ACME-\\d{6}', 'pin (?P<secret>\\d+)']")
+    seen = site.client().evidence("mail", f"ACME-123456, pin 4711, {TOKENS[0]}")
+    assert site.json("show", seen.id)["body"]["content"] == (
+        "[secret:pattern], pin [secret:pattern], [secret:github-token]"
+    )
+
+
+@pytest.mark.parametrize("setting", ["patterns = ['(']", "patterns = 'x'", "pattern = ['x']"])
+def test_bad_pattern_is_an_error_and_not_a_leak(new_site, setting):
+    new_site.configure(f"[secrets]\n{setting}")
+    with pytest.raises(ConfigError, match=r"secrets\.pattern"):
+        new_site.client()
