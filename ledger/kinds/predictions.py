@@ -27,6 +27,13 @@ class Criterion(Strict):
     labels: dict[str, str] | None = None
 
 
+class Condition(Strict):
+    """The option of a decision that a prediction takes for granted."""
+
+    decision: Name
+    option: Name
+
+
 class Prediction(Body):
     """The probability that something holds over a window. With no criterion, a ruling decides."""
 
@@ -35,12 +42,17 @@ class Prediction(Body):
     window: Window
     criterion: Criterion | None = None
     category: Label | None = None
+    query_type: Label | None = None
+    condition: Condition | None = None
 
 
 class Outcome(Body):
     """What the telemetry said about a prediction, resting on that telemetry as `support`."""
 
     result: Annotated[Any, AfterValidator(true_false_or("not_observed"))]
+    reason: str | None = None
+    value: float | None = None
+    controlled_by: Literal["operator", "third_party", "agent"] | None = None
 
 
 class Dispute(Body):
@@ -100,10 +112,19 @@ def _check_revision(event: Event, earlier: dict[str, Any], now: int) -> None:
         raise Refusal("invalid", f"supersedes: too late, the window ended at {format_time(end)}")
 
 
-def _window_has_ended(event: Event, author: Author, situation: Situation) -> None:
+def _check_outcome(event: Event, author: Author, situation: Situation) -> None:
     end = parse_time(_terms(situation.record(event.fields["about"]))["window"]["end"])
     if situation.now < end:
         raise Refusal("invalid", f"about: its window is open until {format_time(end)}")
+    # The agent could write what suits it, or retract it later to reopen a prediction that lost.
+    for id in (id for premises in event.fields.get("support", ()) for id in premises):
+        premise = situation.record(id)
+        if premise.role == "agent" and premise.uid != author.uid:
+            raise Refusal(
+                "forbidden",
+                f"support: an agent wrote {id!r}, so it cannot close a prediction. "
+                "Append the resolver's own reading as evidence",
+            )
 
 
 KINDS = (
@@ -115,7 +136,7 @@ KINDS = (
         requires=("about",),
         about=("prediction",),
         redactable=False,
-        rule=_window_has_ended,
+        rule=_check_outcome,
     ),
     Kind("dispute", Dispute, requires=("about",), about=("prediction",), unconditional=True),
     Kind(

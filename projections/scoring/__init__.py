@@ -1,4 +1,4 @@
 """Predictions, what became of them, and what the confidence behind them was worth."""
 
-PROJECTIONS: tuple[str, ...] = ()
-QUERIES: dict[str, str] = {}
+PROJECTIONS = ("tables", "circumstances")
+QUERIES = {"predictions": "queries", "calibration": "queries", "earned": "queries"}

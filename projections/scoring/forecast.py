@@ -4,10 +4,11 @@ from datetime import date, timedelta
 from functools import cache
 from typing import Literal, NamedTuple
 
+from ledger.timestamps import SECOND
+
 Cohort = Literal["live", "retrospective"]
 State = Literal["open", "resolved", "not_observed", "annulled"]
 
-SECOND = 1_000_000
 DAY = 86_400 * SECOND
 
 

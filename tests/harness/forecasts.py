@@ -2,7 +2,8 @@
 
 from itertools import count
 
-from projections.scoring.forecast import SECOND, Forecast
+from ledger.timestamps import SECOND
+from projections.scoring.forecast import Forecast
 
 HOUR = 3600 * SECOND
 _numbers = count()

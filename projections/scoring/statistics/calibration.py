@@ -8,6 +8,7 @@ from typing import NamedTuple, get_args
 import numpy as np
 from scipy.special import bdtr
 
+from ledger.timestamps import SECOND
 from projections.scoring.figures import (
     Bin,
     Calibration,
@@ -18,7 +19,7 @@ from projections.scoring.figures import (
     Revisions,
     Score,
 )
-from projections.scoring.forecast import SECOND, Cohort, Forecast
+from projections.scoring.forecast import Cohort, Forecast
 from projections.scoring.statistics import scores
 from projections.scoring.statistics.intervals import Clusters, mean_interval, rate_interval
 from projections.scoring.statistics.scores import Floats

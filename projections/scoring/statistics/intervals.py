@@ -11,8 +11,6 @@ from projections.scoring.statistics.scores import Floats
 
 Clusters = NDArray[np.intp]
 
-_Z = float(ndtri(0.975))
-
 
 def mean_interval(values: Floats, clusters: Clusters) -> Interval | None:
     """For a mean of values in [0, 1]. One cluster says nothing about the spread: None."""
@@ -35,9 +33,9 @@ def rate_interval(happened: Floats, clusters: Clusters) -> Interval:
     return wilson(rate, min(len(happened), max(count, worth)))
 
 
-def wilson(rate: float, size: float) -> Interval:
+def wilson(rate: float, size: float, level: float = 0.95) -> Interval:
     """For a rate seen in `size` independent trials."""
-    pull = _Z**2 / size
+    pull = float(ndtri((1 + level) / 2)) ** 2 / size
     centre = (rate + pull / 2) / (1 + pull)
     radius = math.sqrt(pull * rate * (1 - rate) + pull**2 / 4) / (1 + pull)
     return [max(0.0, min(rate, centre - radius)), min(1.0, max(rate, centre + radius))]

@@ -8,8 +8,9 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from ledger.timestamps import SECOND
 from projections.scoring.figures import Skill, Verdict
-from projections.scoring.forecast import SECOND, Forecast
+from projections.scoring.forecast import Forecast
 from projections.scoring.statistics.sequence import confidence_sequence
 
 _TOGETHER = 5 * SECOND

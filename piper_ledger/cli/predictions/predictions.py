@@ -1,0 +1,32 @@
+from typing import Any
+
+from piper_ledger.cli.query_command import Answer, query_command
+from piper_ledger.cli.terminal import excerpt, listing, local_time
+
+
+def _row(item: dict[str, Any]) -> tuple[object, ...]:
+    state = str(item["result"]).lower() if item["state"] == "resolved" else item["state"]
+    notes = {
+        "retrospective": item["cohort"] == "retrospective",
+        "awaits a ruling": item["awaits_ruling"],
+        "disputed": item["disputed"],
+        "withdrawn": item["withdrawn"],
+        "not independent": item["independent"] is False,
+    }
+    stated = f"{item['probability']:.3g}"
+    if item["revised_probability"] is not None:
+        stated += f" (then {item['revised_probability']:.3g})"
+    text = excerpt(item["text"] or "(redacted)")
+    if remarks := [note for note, applies in notes.items() if applies]:
+        text += f" [{', '.join(remarks)}]"
+    if item["state"] == "not_observed" and item["reason"]:
+        text += f": {excerpt(item['reason'], 160)}"
+    return item["id"], local_time(item["end"]), stated, state.replace("_", " "), text
+
+
+def _show(answer: Answer) -> None:
+    columns = ("id", "deadline", "stated", "result", "prediction")
+    listing(answer, columns, map(_row, answer["items"]), empty="No prediction matches.")
+
+
+command = query_command("predictions", _show)

@@ -1,0 +1,90 @@
+"""Which result stands for each prediction."""
+
+from typing import NamedTuple
+
+from projections.beliefs import standing
+from projections.scoring.forecast import State
+from projections.views import Views
+
+
+class Result(NamedTuple):
+    """An outcome or a ruling."""
+
+    id: str
+    result: str
+    time: int
+    independent: bool
+    ruled: bool
+
+
+class Settlement(NamedTuple):
+    state: State
+    result: bool | None
+    disputed: bool
+    not_executed: bool
+    by: Result | None
+
+
+_MEANINGS: dict[str | None, tuple[State, bool | None]] = {
+    None: ("open", None),
+    "true": ("resolved", True),
+    "false": ("resolved", False),
+    "not_observed": ("not_observed", None),
+    "annulled": ("annulled", None),
+}
+
+
+def settle(by: Result | None, disputed: bool, not_executed: bool) -> Settlement:
+    """A ruling is final. Short of one, a prediction about a repair that never ran is not scored."""
+    state, result = _MEANINGS[by.result if by else None]
+    if by and by.ruled:
+        return Settlement(state, result, False, False, by)
+    if not_executed:
+        return Settlement("not_observed", None, disputed, True, None)
+    return Settlement(state, result, disputed, False, by)
+
+
+def results(views: Views) -> dict[int, Result]:
+    """By the prediction's seq: its latest standing ruling, else its earliest current outcome."""
+    found = {}
+    for table, order, fallen in (
+        ("outcomes", "DESC", standing.not_current(views, "outcome")),
+        ("rulings", "ASC", standing.withdrawn(views, "ruling")),
+    ):
+        for seq, prediction, id, result, time, independent in views.db.execute(
+            f"SELECT seq, prediction, id, result, time, independent FROM {table} "
+            f"ORDER BY seq {order}"
+        ):
+            if seq not in fallen:
+                found[prediction] = Result(id, result, time, bool(independent), table == "rulings")
+    return found
+
+
+def disputes(views: Views) -> dict[int, list[str]]:
+    """By the prediction's seq: the ids of the disputes that have not been withdrawn."""
+    withdrawn = standing.withdrawn(views, "dispute")
+    found: dict[int, list[str]] = {}
+    for seq, id, prediction in views.db.execute("SELECT * FROM disputes ORDER BY seq"):
+        if seq not in withdrawn:
+            found.setdefault(prediction, []).append(id)
+    return found
+
+
+def repair_results(views: Views) -> dict[tuple[str, str | None], str]:
+    """The latest standing check of each decision's option, or of a repair on its own."""
+    fallen = standing.not_current(views, "repair_check")
+    rows = views.db.execute("SELECT * FROM repair_checks ORDER BY seq")
+    return {(about, option): result for seq, about, option, result in rows if seq not in fallen}
+
+
+class Settlements:
+    """The standing of every prediction, read once."""
+
+    def __init__(self, views: Views) -> None:
+        self._results = results(views)
+        self._repairs = repair_results(views)
+        self.disputes = disputes(views)
+
+    def of(self, seq: int, decision: str | None, option: str | None) -> Settlement:
+        skipped = decision is not None and self._repairs.get((decision, option)) == "not_executed"
+        return settle(self._results.get(seq), seq in self.disputes, skipped)
