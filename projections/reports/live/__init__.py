@@ -1,0 +1,1 @@
+"""What live records say: calls and their cost, audits, decisions and canaries."""
