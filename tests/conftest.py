@@ -20,7 +20,8 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
-def _no_real_home(monkeypatch):
+def _no_real_home(monkeypatch, tmp_path):
+    monkeypatch.setenv("PIPER_LEDGER_SPOOL", str(tmp_path / "spool"))
     monkeypatch.setenv("PIPER_LEDGER_HOME", "/nonexistent/piper-ledger")
 
 

@@ -17,6 +17,7 @@ SECTIONS = (
     "beliefs",
     "predictions",
     "causes",
+    "experiments",
     "integrity",
     "services",
 )

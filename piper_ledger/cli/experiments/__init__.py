@@ -1,0 +1,1 @@
+"""Turn a claimed cause into a tested one."""

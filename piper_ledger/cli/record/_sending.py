@@ -1,0 +1,33 @@
+"""What the commands that put a file on the ledger share."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from piper_ledger.cli.call import Call
+from piper_ledger.cli.terminal import progress, say
+
+if TYPE_CHECKING:
+    from resolvers.files.json_documents import Placed
+
+
+def read_input(file: str) -> tuple[str, str]:
+    """The text of a file, or of standard input for "-", and its name for messages."""
+    from resolvers.files.text import decode_text, read_text
+
+    if file == "-":
+        return decode_text(sys.stdin.buffer.read(), "standard input"), "standard input"
+    return read_text(Path(file)), file
+
+
+def send_placed(call: Call, events: Sequence["Placed"], *roles: str) -> None:
+    """Append the events, and print how many were new."""
+    from piper_ledger.importers.sending import send
+
+    with progress("Appending") as advance:
+        values = [event.value for event in events]
+        sent = send(call.access(*roles).append, values, lambda n: events[n].place, advance)
+    call.show(
+        sent, lambda _: say(f"{sent['appended']:,} appended, {sent['duplicates']:,} there already.")
+    )

@@ -1,0 +1,1 @@
+"""Chat transcripts in the styles of OpenAI and Anthropic."""
