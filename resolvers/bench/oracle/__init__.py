@@ -1,0 +1,1 @@
+"""Exact answers to everything that a case can ask."""

@@ -1,0 +1,109 @@
+"""Sharp bounds over all models of a graph, by linear programming.
+
+Whatever the hidden causes are, all that they can do is choose, for each variable, one function
+of its parents. A model is therefore a distribution over these choices, every public fact is a
+linear constraint on it, and the two ends of a quantity's range are models themselves.
+"""
+
+from fractions import Fraction
+from itertools import product
+from typing import Any
+
+from resolvers.bench.contracts.classes import Graph
+from resolvers.bench.contracts.models import Model
+from resolvers.bench.contracts.queries import Quantity
+from resolvers.bench.oracle.quantities import Impossible, as_ratio
+from resolvers.bench.oracle.states import Limits, StateSpace, TooHard
+
+MAX_RESPONSE_BITS = 14
+_INFEASIBLE = 2
+_Types = list[tuple[int, ...]]
+
+
+def extremes(graph: Graph, query: Quantity, limits: Limits) -> list[Model]:
+    """The models in which the quantity is least and greatest."""
+    from scipy.optimize import linprog  # slow to load, and most cases never need it
+
+    types = _response_types(graph, limits)
+    uniform = _model(graph, types, [Fraction(1, len(types))] * len(types))
+    space = StateSpace(uniform.circuit, graph.parents, limits)
+
+    def coefficients(quantity: Quantity) -> tuple[list[float], list[float]]:
+        plus, minus, given = (
+            space.probability_by_state(event, uniform.circuit.noise[0])
+            for event in as_ratio(space, quantity)
+        )
+        return [float(a - b) for a, b in zip(plus, minus, strict=True)], list(map(float, given))
+
+    constraints = []
+    for fact in graph.facts:
+        top, bottom = coefficients(fact.query)
+        constraints.append([a - fact.value * b for a, b in zip(top, bottom, strict=True)])
+    # The constraints hold at any scale. Choosing the one that makes the denominator 1 turns a
+    # ratio into a linear objective.
+    top, bottom = coefficients(query)
+    models = []
+    for sign in (1, -1):
+        limits.check_time()
+        objective = [sign * each for each in top]
+        best = linprog(objective, A_eq=[*constraints, bottom], b_eq=[0] * len(constraints) + [1])
+        if best.status == _INFEASIBLE:
+            raise Impossible("no model of the graph fits the facts and the evidence")
+        if best.x is None or not best.success:
+            raise TooHard(f"the linear program failed: {best.message}")
+        shares = [Fraction(max(x, 0)).limit_denominator(10**12) for x in best.x / best.x.sum()]
+        models.append(_model(graph, types, shares))
+    return models
+
+
+def settings(parents: list[str]) -> list[dict[str, int]]:
+    return [dict(zip(parents, bits, strict=True)) for bits in product((0, 1), repeat=len(parents))]
+
+
+def _confounded(graph: Graph) -> dict[str, list[str]]:
+    return {name: each for name, each in graph.parents.items() if name not in graph.randomised}
+
+
+def _response_types(graph: Graph, limits: Limits) -> _Types:
+    bits = sum(2 ** len(parents) for parents in _confounded(graph).values())
+    if bits > MAX_RESPONSE_BITS:
+        raise TooHard(f"the graph has more response types than the cap of {2**MAX_RESPONSE_BITS}")
+    limits.check_states(2**bits)
+    choices = []
+    for name, parents in _confounded(graph).items():
+        rows = settings(parents)
+        rises = [
+            (index, rows.index(row | {parent: 1}))
+            for parent, child in graph.monotone
+            if child == name
+            for index, row in enumerate(rows)
+        ]
+        functions = product((0, 1), repeat=len(rows))
+        choices.append([f for f in functions if all(f[low] <= f[high] for low, high in rises)])
+    return [sum(choice, ()) for choice in product(*choices)]
+
+
+def _model(graph: Graph, types: _Types, shares: list[Fraction]) -> Model:
+    equations: dict[str, Any] = {
+        name: {"op": "identity", "args": [f"coin:{name}"]} for name in graph.randomised
+    }
+    responses = []
+    for name, parents in _confounded(graph).items():
+        terms = []
+        for row in settings(parents):
+            responses.append(f"{name}:if:{''.join(map(str, row.values()))}")
+            literals = [{"op": "identity" if row[each] else "not", "args": [each]} for each in row]
+            terms.append({"op": "and", "args": [*literals, responses[-1]]})
+        equations[name] = {"op": "or", "args": terms}
+    coins = {f"coin:{name}": p for name, p in graph.randomised.items()}
+    rows = [{"values": list(t), "p": str(p)} for t, p in zip(types, shares, strict=True) if p]
+    return Model.model_validate(
+        {
+            "endogenous": list(graph.parents),
+            "exogenous": [*responses, *coins],
+            "independent_exogenous": False,
+            "bernoulli_p1": coins,
+            "joint": {"variables": responses, "rows": rows},
+            "equations": equations,
+        }
+    )
