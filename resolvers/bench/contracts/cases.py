@@ -96,6 +96,6 @@ class Case(Contract):
         model = self.model
         for update in self.updates[:stage]:
             if model and update.equations:
-                fields = {name: getattr(model, name) for name in Model.model_fields}
-                model = Model(**fields | {"equations": model.equations | update.equations})
+                changed = {"equations": model.equations | update.equations}
+                model = Model.model_validate(model.as_json() | changed)
         return model

@@ -8,19 +8,10 @@ from typing import Any, TypeVar
 
 from ledger.errors import InputError
 from resolvers.bench.contracts.strict import Contract, require_distinct
+from resolvers.files.text import read_text
 
 C = TypeVar("C", bound=Contract)
-_BLANK = re.compile(r"[\s\ufeff]*")
-
-
-def read_text(path: Path) -> str:
-    try:
-        data = path.read_bytes()
-        return data.decode(json.detect_encoding(data))
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}.") from None
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}, byte {error.start}: not UTF-8. Save it as UTF-8.") from None
+_BLANK = re.compile(r"\s*")
 
 
 def read_all(contract: type[C], path: Path) -> list[C]:

@@ -51,9 +51,9 @@ class Incident(Contract):
 
     @model_validator(mode="after")
     def _is_well_formed(self) -> Self:
-        total = sum(map(exact, self.faults.values()))
+        total = float(sum(map(exact, self.faults.values())))
         if abs(total - 1) > 1e-9:
-            raise ValueError(f"the faults' probabilities add up to {float(total):.10g}, not to 1")
+            raise ValueError(f"the faults' probabilities add up to {total:.10g}, not to 1")
         require_distinct([*self.monitors, *self.tests, *self.repairs, NOTHING], "the name")
         for name, check in (self.monitors | self.tests).items():
             require_known(self.faults, check.positive, f"given a chance under {name}")

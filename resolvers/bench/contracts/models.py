@@ -68,7 +68,7 @@ class JointTable(Contract):
         if any(len(row.values) != len(self.variables) for row in self.rows):
             raise ValueError(f"every row needs {len(self.variables)} values, one per variable")
         require_distinct([str(row.values) for row in self.rows], "the row")
-        total = sum(exact(row.p) for row in self.rows)
+        total = sum((exact(row.p) for row in self.rows), Fraction(0))
         if abs(total - 1) > _ROUNDING:
             raise ValueError(f"the rows' probabilities add up to {float(total):.10g}, not to 1")
         return self

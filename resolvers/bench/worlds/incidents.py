@@ -18,7 +18,7 @@ def _incident(dice: Dice) -> tuple[Json, Json]:
         return {"positive": chances}
 
     monitors = {f"{name}_alert": check(f) for name, f in zip(dice.names(3), faults, strict=True)}
-    tests = {
+    tests: Json = {
         f"probe_{name}": check(fault) | {"cost": dice.randint(1, 12)}
         for name, fault in zip(dice.names(3), faults, strict=True)
     }

@@ -1,0 +1,1 @@
+"""Drives an agent through worlds, and keeps what happened."""

@@ -1,0 +1,1 @@
+"""Marks responses, names their failures and adds them up, dimension by dimension."""
