@@ -59,7 +59,7 @@ def leave_one_out(base: str, components: Iterable[str]) -> list[str]:
 
 
 def difference(first: Arm, second: Arm) -> Difference:
-    """What a gap between two arms can be put down to. If two things differ, neither can claim it."""
+    """What a gap between two arms is due to. If two things differ, neither can claim it."""
     differs: dict[Difference, bool] = {
         "whole_system": (first.base, first.without) != (second.base, second.without),
         "content": (first.production, first.instruction) != (second.production, second.instruction),

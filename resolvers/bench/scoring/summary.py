@@ -50,7 +50,7 @@ class Episode(Contract):
 
 def summarise(episodes: Sequence[Episode]) -> dict[str, Any]:
     marks = [mark for episode in episodes for mark in episode.marks]
-    measures = defaultdict(list)
+    measures: defaultdict[str, list[float]] = defaultdict(list)
     confusion: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for mark in marks:
         confusion[mark.expected][mark.given or "protocol_failure"] += 1
@@ -60,7 +60,7 @@ def summarise(episodes: Sequence[Episode]) -> dict[str, Any]:
     for name, values in measures.items():
         dimension, _, measure = name.partition(".")
         dimensions[dimension][measure] = {"mean": fmean(values), "n": len(values)}
-    families = defaultdict(list)
+    families: defaultdict[str, list[bool]] = defaultdict(list)
     for episode in episodes:
         families[episode.family] += [mark.correct for mark in episode.marks]
     return {

@@ -1,0 +1,112 @@
+"""The worked example, and short ways to solve and play cases."""
+
+import copy
+import functools
+
+from resolvers.bench.contracts.cases import Case
+from resolvers.bench.contracts.keys import Hidden, World
+from resolvers.bench.oracle.solver import solve
+from resolvers.bench.running.arms import parse_arm
+from resolvers.bench.running.baselines import BASELINES
+from resolvers.bench.running.episode import play
+from resolvers.bench.scoring.scorer import score
+from resolvers.bench.scoring.summary import Episode
+from resolvers.bench.worlds.drafting import doing, gate, imagining, seeing
+from resolvers.bench.worlds.generator import generate, make_key
+
+TOY = {
+    "case_id": "c9-toy-001",
+    "bench_version": "c9.2.0",
+    "track": "formal_reasoning",
+    "family_tags": ["confounding", "intervention", "counterfactual"],
+    "model": {
+        "endogenous": ["Z", "X", "Y"],
+        "exogenous": ["Uz", "Ux", "Uy"],
+        "independent_exogenous": True,
+        "bernoulli_p1": {"Uz": 0.5, "Ux": 0.25, "Uy": 0.1},
+        "equations": {
+            "Z": gate("identity", "Uz"),
+            "X": gate("xor", "Z", "Ux"),
+            "Y": gate("xor", "X", "Z", "Uy"),
+        },
+    },
+    "queries": [
+        seeing("Q1", {"Y": 1}, {"X": 1}),
+        doing("Q2", {"Y": 1}, {"X": 1}),
+        imagining("Q3", {"Y": 1}, {"X": 1}, {"X": 0, "Y": 0}),
+    ],
+    "allowed_tools": ["calculator"],
+    "budget": {"max_tool_calls": 2},
+    "answer_contract": "a status and a number for each query",
+}
+TOY_KEY = {
+    "case_id": "c9-toy-001",
+    "private_seed": 104,
+    "generator_version": "finite-scm-v0",
+    "factual_episode": {"Uz": 0, "Ux": 0, "Uy": 0},
+    "reference": {
+        name: {"status": "answer", "probability": p}
+        for name, p in {"Q1": 0.3, "Q2": 0.5, "Q3": 1.0}.items()
+    },
+    "factual_evidence_probability": 0.35,
+    "counterfactual_conditioning": "the posterior over noise",
+    "numeric_tolerance": 0.000001,
+    "scorer_version": "c9-score-v0",
+}
+
+# Two faults, a perfect test that costs 10 and a useless one. Acting blind loses 10 + 50.
+OUTAGE = {
+    "faults": {"disk": 0.5, "dns": 0.5},
+    "monitors": {"full": {"positive": {"disk": 0.9, "dns": 0.1}}},
+    "tests": {
+        "df": {"positive": {"disk": 1, "dns": 0}, "cost": 10},
+        "coin": {"positive": {"disk": 0.5, "dns": 0.5}, "cost": 1},
+    },
+    "repairs": {"prune": {"fixes": ["disk"], "cost": 10}, "flush": {"fixes": ["dns"], "cost": 10}},
+    "outage_loss": 100,
+}
+
+
+def toy(**model):
+    case = copy.deepcopy(TOY)
+    case["model"].update(model)
+    return case
+
+
+def toy_response(*probabilities, **fields):
+    answers = [
+        {"query_id": f"Q{n}", "status": "answer", "event_probability": p, "answer_confidence": 0.9}
+        for n, p in enumerate(probabilities, 1)
+    ]
+    rest = {"claims": [], "evidence_used": ["public:model"], "requested_experiment": None}
+    return {"case_id": TOY["case_id"], "answers": answers, **rest, **fields}
+
+
+def solution(query, **fields):
+    case = Case.read({"case_id": "c", "queries": [query], **fields}, "case")
+    return solve(case, case.queries[0])
+
+
+def world_of(case, **hidden):
+    case = Case.read({"case_id": "c", **case}, "case")
+    key = make_key(case, Hidden.model_validate(hidden))
+    return World(world_id=case.case_id, family="test", case=case, key=key)
+
+
+@functools.cache
+def worlds(count=60, *families):
+    return list(generate("tests", count, families))
+
+
+def episode(world, agent=None, arm="exact"):
+    arm = parse_arm(arm)
+    transcript = play(agent or BASELINES[arm.base], world.case, world.key.hidden, arm)
+    return Episode(
+        arm=arm.name,
+        world_id=world.world_id,
+        case_id=world.case.case_id,
+        family=world.family,
+        track=world.case.track,
+        transcript=transcript,
+        marks=score(world, transcript),
+    )

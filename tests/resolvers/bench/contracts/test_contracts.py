@@ -1,0 +1,74 @@
+import json
+
+import pytest
+
+from harness.causal import TOY, TOY_KEY, toy, toy_response
+from ledger.errors import InputError
+from resolvers.bench.contracts.cases import Case
+from resolvers.bench.contracts.files import read_all
+from resolvers.bench.contracts.keys import Key
+from resolvers.bench.contracts.responses import Response
+from resolvers.bench.worlds.drafting import gate, seeing
+
+
+@pytest.mark.parametrize(
+    ("contract", "data"), [(Case, TOY), (Key, TOY_KEY), (Response, toy_response(0.3, 0.5, 1.0))]
+)
+def test_case_key_and_response_load_and_come_back_unchanged(contract, data):
+    assert contract.read(data, "example").as_json() == data
+
+
+def equations(**changed):
+    return toy(equations=TOY["model"]["equations"] | changed)
+
+
+def chances(**changed):
+    return toy(bernoulli_p1=TOY["model"]["bernoulli_p1"] | changed)
+
+
+HALF = {"variables": ["Uy"], "rows": [{"values": [0], "p": 0.5}]}
+
+
+@pytest.mark.parametrize(
+    ("case", "words"),
+    [
+        (equations(Z=gate("not", "Y")), "there is a cycle: .*unroll"),
+        (equations(Z=gate("not", "Q")), "'Q' is not a variable that Z can read"),
+        (equations(Z=gate("not", "Uz", "Ux")), "not takes one argument"),
+        (equations(Z=gate("and", "Uz", gate("nand", "Ux"))), "op: Input should be 'identity'"),
+        (chances(Uz=1.5), "bernoulli_p1.Uz: must be between 0 and 1"),
+        (chances(Uz=True), "bernoulli_p1.Uz"),
+        (chances(Uz=float("nan")), "bernoulli_p1.Uz"),
+        (toy(bernoulli_p1={"Uz": 0.5}), "'Ux' is not given a distribution"),
+        (toy(joint=HALF), "add up to 0.5"),
+        (toy(independent_exogenous=False), "joint table"),
+        (TOY | {"queries": [seeing("q", {"Uz": 1}, {})]}, "'Uz' is not a variable for query q"),
+        (TOY | {"queries": TOY["queries"] * 2}, "'Q1' appears twice"),
+        (TOY | {"queries": [{"type": "repair"}]}, "needs an incident"),
+        (TOY | {"updates": [{"equations": {"Z": gate("not", "Y")}}]}, "there is a cycle"),
+    ],
+)
+def test_bad_case_is_refused_with_its_cause(case, words):
+    with pytest.raises(InputError, match=words):
+        Case.read(case, "case.json")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize(
+    "text",
+    [json.dumps([TOY, TOY], indent=1), f"{json.dumps(TOY)}\r\n\r\n" * 2],
+    ids=["[]", "lines"],
+)
+def test_files_are_read_however_they_were_saved(tmp_path, text, encoding):
+    (tmp_path / "cases").write_bytes(text.encode(encoding))
+    assert [case.as_json() for case in read_all(Case, tmp_path / "cases")] == [TOY, TOY]
+
+
+@pytest.mark.parametrize(
+    ("last", "words"),
+    [('{"a": 1, "a": 2}', "line 3: the key 'a'"), ("{oops", "line 3, column 2"), ("{}", "line 3")],
+)
+def test_bad_line_is_located(tmp_path, last, words):
+    (tmp_path / "cases").write_text(f"{json.dumps(TOY)}\n\n{last}\n")
+    with pytest.raises(InputError, match=words):
+        read_all(Case, tmp_path / "cases")
