@@ -1,4 +1,6 @@
 """What the causal bench has recorded."""
 
-PROJECTIONS: tuple[str, ...] = ()
-QUERIES: dict[str, str] = {}
+PROJECTIONS = ("records",)
+QUERIES = dict.fromkeys(
+    ("bench_plans", "bench_runs", "bench_run", "bench_comparisons", "bench_controls"), "records"
+)

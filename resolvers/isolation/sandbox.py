@@ -51,6 +51,10 @@ class Isolation:
     start_ledger: StartLedger | None = None
     """With none, the throwaway home is an empty directory."""
 
+    @property
+    def uid(self) -> int:
+        return self._ids()[0]
+
     def assess(self) -> Assurance:
         """Find out, by trying as the account, whether runs will be isolated."""
         uid, _ = self._ids()

@@ -9,8 +9,7 @@ from resolvers.bench.oracle.solver import solve
 from resolvers.bench.running.arms import parse_arm
 from resolvers.bench.running.baselines import BASELINES
 from resolvers.bench.running.episode import play
-from resolvers.bench.scoring.scorer import score
-from resolvers.bench.scoring.summary import Episode
+from resolvers.bench.scoring.summary import mark_episode
 from resolvers.bench.worlds.drafting import doing, gate, imagining, seeing
 from resolvers.bench.worlds.generator import generate, make_key
 
@@ -101,12 +100,4 @@ def worlds(count=60, *families):
 def episode(world, agent=None, arm="exact"):
     arm = parse_arm(arm)
     transcript = play(agent or BASELINES[arm.base], world.case, world.key.hidden, arm)
-    return Episode(
-        arm=arm.name,
-        world_id=world.world_id,
-        case_id=world.case.case_id,
-        family=world.family,
-        track=world.case.track,
-        transcript=transcript,
-        marks=score(world, transcript),
-    )
+    return mark_episode(world, arm.name, transcript)

@@ -15,14 +15,16 @@ _BLANK = re.compile(r"\s*")
 
 
 def read_all(contract: type[C], path: Path) -> list[C]:
-    found = [
-        contract.read(item, f"{path}, line {line}")
-        for line, value in _values(read_text(path), path)
-        for item in (value if isinstance(value, list) else [value])
-    ]
+    found = [contract.read(value, f"{path}, line {line}") for line, value in read_values(path)]
     if not found:
         raise InputError(f"{path} holds no {contract.__name__.lower()}.")
     return found
+
+
+def read_values(path: Path) -> Iterator[tuple[int, Any]]:
+    """Each value, with the line on which it or its array begins."""
+    for line, value in _values(read_text(path), path):
+        yield from ((line, item) for item in (value if isinstance(value, list) else [value]))
 
 
 def _values(text: str, path: Path) -> Iterator[tuple[int, Any]]:

@@ -34,6 +34,8 @@ def present(case: Case, hidden: Hidden, arm: Arm) -> Case:
     )
     case = with_evidence(case, shown)
     update: Json = {"allowed_tools": [tool for tool in case.allowed_tools if tool not in inline]}
+    if case.incident and "simulator" in inline:
+        update["incident"] = case.incident.model_copy(update={"horizon": 0})
     if arm.text and case.relations:
         update |= {"relations": [], "relations_text": list(map(as_sentence, case.relations))}
     return case.model_copy(update=update)

@@ -3,14 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from statistics import fmean
-from typing import Any
+from typing import Any, get_args
 
+from ledger.kinds.bench import CostUnit
+from resolvers.bench.contracts.keys import World
 from resolvers.bench.contracts.strict import Contract
 from resolvers.bench.contracts.transcripts import Transcript
 from resolvers.bench.scoring.dimensions import DIMENSIONS
-from resolvers.bench.scoring.scorer import Mark
-
-COSTS = ("bytes", "tool_calls", "seconds", "tokens", "amount", "experiments")
+from resolvers.bench.scoring.scorer import Mark, score
 
 
 class Episode(Contract):
@@ -31,6 +31,11 @@ class Episode(Contract):
         key = name if "." in name else f"{name}.score"
         values = [value for mark in self.marks for value in mark.measures.get(key, ())]
         return fmean(values) if values else None
+
+    def without_messages(self) -> "Episode":
+        """All that adding up needs, at a fraction of the memory."""
+        transcript = self.transcript.model_copy(update={"opening": {}, "reply": None})
+        return self.model_copy(update={"transcript": transcript})
 
     def cost(self, unit: str) -> float | None:
         """None is unknown, not zero."""
@@ -69,6 +74,7 @@ def summarise(episodes: Sequence[Episode]) -> dict[str, Any]:
         "correct": sum(mark.correct for mark in marks),
         "covered": sum(mark.covered for mark in marks),
         "protocol_failures": sum(mark.given is None for mark in marks),
+        "first_problem": next((mark.problem[:300] for mark in marks if mark.problem), None),
         "dimensions": dimensions,
         "confusion": {expected: dict(given) for expected, given in confusion.items()},
         "families": {name: {"mean": fmean(v), "n": len(v)} for name, v in families.items()},
@@ -95,7 +101,7 @@ def _failures(episodes: Sequence[Episode]) -> list[dict[str, Any]]:
 
 def _costs(episodes: Sequence[Episode]) -> dict[str, Any]:
     costs: dict[str, Any] = {}
-    for unit in COSTS:
+    for unit in get_args(CostUnit):
         known = sorted(cost for episode in episodes if (cost := episode.cost(unit)) is not None)
         costs[unit] = {
             "total": sum(known) if known else None,
@@ -106,3 +112,15 @@ def _costs(episodes: Sequence[Episode]) -> dict[str, Any]:
     costs["currencies"] = sorted({bill.currency[:20] for bill in bills if bill.currency})
     costs["priced_on"] = sorted({bill.priced_on[:40] for bill in bills if bill.priced_on})
     return costs
+
+
+def mark_episode(world: World, arm: str, transcript: Transcript) -> Episode:
+    return Episode(
+        arm=arm,
+        world_id=world.world_id,
+        case_id=world.case.case_id,
+        family=world.family,
+        track=world.case.track,
+        transcript=transcript,
+        marks=score(world, transcript),
+    )

@@ -43,13 +43,17 @@ ANSWER_CONTRACT = (
 )
 
 
+def require_families(families: Sequence[str]) -> None:
+    for family in families:
+        if family not in FAMILIES:
+            raise InputError(f"there is no family {family!r}. Choose from: {', '.join(FAMILIES)}.")
+
+
 def generate(
     seed: str, count: int, families: Sequence[str] = (), skins: int = 1
 ) -> Iterator[World]:
     """`count` worlds, taking the families in turn, each in `skins` of the six skins."""
-    for family in families:
-        if family not in FAMILIES:
-            raise InputError(f"there is no family {family!r}. Choose from: {', '.join(FAMILIES)}.")
+    require_families(families)
     families = families or list(FAMILIES)
     for index in range(count):
         family = families[index % len(families)]
@@ -80,6 +84,14 @@ def make_world(family: str, private_seed: int, skin: str) -> World:
     case = case.model_copy(update={"queries": worded})
     key = make_key(case, hidden, private_seed)
     return World(world_id=world_id, family=family, skin=skin, case=case, key=key)
+
+
+def world_from_case(case: Case) -> World:
+    """A world for a case that the user wrote, in which nothing is hidden."""
+    if case.incident and case.incident.horizon:
+        raise InputError(f"case {case.case_id}: only generated worlds can drive the simulator.")
+    family = case.family_tags[0] if case.family_tags else "supplied"
+    return World(world_id=case.case_id, family=family, case=case, key=make_key(case))
 
 
 def make_key(case: Case, hidden: Hidden | None = None, private_seed: int = 0) -> Key:

@@ -24,7 +24,7 @@ SKINS = {
     ),
     "operations": _skin(
         "Duties in a small firm. 1 means that a duty is running late.",
-        "payroll invoicing hiring support ordering audit rota training renewals filing",
+        "payroll invoicing hiring helpdesk ordering audit rota training renewals filing",
     ),
     "logistics": _skin(
         "Links of a supply chain. 1 means that a link is held up.",

@@ -1,0 +1,1 @@
+"""Score an agent's causal reasoning on worlds with known answers."""
