@@ -1,12 +1,15 @@
 """What a subject gives to the report.
 
 A subject takes part by having a module `projections/<subject>/report.py` with a function
-`contribute(db, period)` that yields figures and findings. It must depend on the views and the
+`contribute(views, period)` that yields figures and findings. It must depend on the views and the
 period alone, never on the clock, or a report could not be reproduced.
 """
 
 from dataclasses import dataclass
 from typing import Literal
+
+from ledger.record import Record
+from projections.views import Views
 
 LineName = Literal[
     "bench",
@@ -31,6 +34,17 @@ class Period:
 
     since: str
     until: str
+
+    def seqs(self, views: Views) -> range:
+        """The records that were made in it."""
+        ledger, size = views.ledger, views.position
+        return range(ledger.count_before(self.since, size), ledger.count_before(self.until, size))
+
+    def records(self, views: Views, kind: str) -> list[Record]:
+        """Those of one kind, oldest first."""
+        span = self.seqs(views)
+        query = "SELECT seq FROM events WHERE kind = ? AND seq >= ? AND seq < ? ORDER BY seq"
+        return views.ledger.at_each(views.column(query, kind, span.start, span.stop))
 
 
 @dataclass(frozen=True)

@@ -48,12 +48,17 @@ class Forecast(NamedTuple):
 
         Going by the time of resolution would let a slow result move to a kinder week.
         """
-        return _week_of_day(self.end // DAY)
+        return iso_week(self.end)
 
     @property
     def cluster(self) -> str | int:
         """What it shares its luck with: its stream, or failing that the day of its deadline."""
         return self.stream or self.end // DAY
+
+
+def iso_week(moment: int) -> str:
+    """As 2026-W09, in UTC."""
+    return _week_of_day(moment // DAY)
 
 
 @cache

@@ -1,6 +1,6 @@
 """The questions that can be asked about predictions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Annotated, Any
 
 from typing_extensions import TypedDict
@@ -12,7 +12,7 @@ from projections.query import DEFAULT_LIMIT, Help, Limit, Offset, Page, Since, U
 from projections.scoring.figures import Calibration, Earned
 from projections.scoring.forecast import Cohort, Forecast, State
 from projections.scoring.rows import read_forecasts
-from projections.scoring.settlement import Settlement, Settlements
+from projections.scoring.settlement import Settlement, Settlements, among
 from projections.views import Views
 
 OneCohort = Annotated[Cohort | None, Help("By default live, unless there are none.")]
@@ -70,32 +70,24 @@ def predictions(
     """List predictions and what became of them, newest first.
 
     Revisions are shown with their first forecast. Since and until go by the time of receipt.
+
+    Example: piper-ledger predictions --state open --since 8h
     """
     span = views.seq_range(since, until)
     equal = _given(id=id, cohort=cohort, category=category, source=source, stream=stream)
     equal |= _given(probe=probe)
-    where = ["seq >= ? AND seq < ?", *(f"{column} = ?" for column in equal)]
-    settlements = Settlements(views)
-    # The ledger's own time is the later of the two if this host's clock has been set back.
-    now = max(timestamps.now(), timestamps.parse_time(views.ledger.at(views.position - 1).time))
-    shown: list[tuple[int, Settlement, bool]] = []
-    total = 0
-    for seq, decision, option, end, by_ruling in views.db.execute(
-        "SELECT seq, decision, option, end, criterion IS NULL FROM predictions "
-        f"WHERE {' AND '.join(where)} ORDER BY seq DESC",
-        (span.start, span.stop, *equal.values()),
-    ):
-        settled = settlements.of(seq, decision, option)
-        waits = bool(by_ruling) and end <= now and settled.state == "open"
-        if (
-            state in (None, settled.state)
-            and settled.disputed >= disputed
-            and waits >= awaits_ruling
-        ):
-            if offset <= total < offset + limit:
-                shown.append((seq, settled, waits))
-            total += 1
-    return {"items": _items(views, shown, settlements), "total": total}
+    where = " AND ".join(["seq >= ? AND seq < ?", *(f"{column} = ?" for column in equal)])
+    values = (span.start, span.stop, *equal.values())
+    seqs = views.column(f"SELECT seq FROM predictions WHERE {where} ORDER BY seq DESC", *values)
+    if state or disputed or awaits_ruling:
+        seqs = [
+            seq
+            for seq, settled, waits in _standings(views, Settlements(views), seqs)
+            if state in (None, settled.state)
+            and (settled.disputed or not disputed)
+            and (waits or not awaits_ruling)
+        ]
+    return {"items": _items(views, seqs[offset : offset + limit]), "total": len(seqs)}
 
 
 def calibration(
@@ -137,6 +129,8 @@ def earned(
     """Turn a stated confidence into the rate that the agent has earned.
 
     That is how often its forecasts within five points of CONFIDENCE came true.
+
+    Example: piper-ledger earned 0.9
     """
     from projections.scoring.statistics.calibration import earned_rate
 
@@ -160,10 +154,28 @@ def _given(**values: str | None) -> dict[str, str]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def _items(
-    views: Views, shown: list[tuple[int, Settlement, bool]], settlements: Settlements
-) -> list[PredictionItem]:
-    records = views.ledger.at_each([seq for seq, _, _ in shown])
+def present(views: Views) -> int:
+    """The time now. The ledger's own is the later one if this host's clock has been set back."""
+    return max(timestamps.now(), timestamps.parse_time(views.ledger.at(views.position - 1).time))
+
+
+def _standings(
+    views: Views, settlements: Settlements, seqs: list[int]
+) -> Iterator[tuple[int, Settlement, bool]]:
+    """Newest first, each with whether it awaits a ruling."""
+    for seq, decision, option, needs_ruling in views.db.execute(
+        "SELECT seq, decision, option, criterion IS NULL AND end <= ? FROM predictions "
+        f"WHERE {among('seq', seqs)} ORDER BY seq DESC",
+        (present(views),),
+    ):
+        settled = settlements.of(seq, decision, option)
+        yield seq, settled, bool(needs_ruling) and settled.state == "open"
+
+
+def _items(views: Views, seqs: list[int]) -> list[PredictionItem]:
+    settlements = Settlements(views, seqs)
+    shown = list(_standings(views, settlements, seqs))
+    records = views.ledger.at_each(seqs)
     closing = views.ledger.find([settled.by.id for _, settled, _ in shown if settled.by])
     withdrawn = standing.withdrawn(views, "prediction")
     revised = dict(views.db.execute("SELECT prediction, probability FROM revisions ORDER BY seq"))

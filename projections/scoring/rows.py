@@ -1,17 +1,19 @@
 """From the views to the plain rows that are scored."""
 
+from collections.abc import Collection
+
 from projections.beliefs import standing
 from projections.scoring.circumstances import Version, versions
 from projections.scoring.forecast import Forecast
-from projections.scoring.settlement import Settlements
+from projections.scoring.settlement import Settlements, among
 from projections.views import Views
 
 _UNKNOWN = Version(0, None, None, None)
 
 
-def read_forecasts(views: Views) -> list[Forecast]:
-    """Every first forecast of both cohorts, in the order of receipt."""
-    settlements = Settlements(views)
+def read_forecasts(views: Views, seqs: Collection[int] | None = None) -> list[Forecast]:
+    """The first forecasts with these seqs, or all of both cohorts, in the order of receipt."""
+    settlements = Settlements(views, seqs)
     withdrawn = standing.withdrawn(views, "prediction")
     runs = versions(views)
     # A revision that was withdrawn still counts: it could have been withdrawn for losing.
@@ -20,10 +22,11 @@ def read_forecasts(views: Views) -> list[Forecast]:
     shared: dict[tuple[str | None, ...], tuple[str | None, ...]] = {}
     forecasts = []
     for row in views.db.execute(
-        """SELECT seq, decision, option, end, start, id, probability,
+        f"""SELECT seq, decision, option, end, start, id, probability,
             cohort, target, question, source, stream, category,
             coalesce(predictions.query_type, query_types.query_type)
-        FROM predictions LEFT JOIN query_types ON claim = about ORDER BY seq"""
+        FROM predictions LEFT JOIN query_types ON claim = about
+        WHERE {among("seq", seqs)} ORDER BY seq"""
     ):
         seq, decision, option, end, start, id, probability = row[:7]
         cohort, target, question, source, stream, category, query_type = shared.setdefault(

@@ -1,5 +1,7 @@
 """Which result stands for each prediction."""
 
+import json
+from collections.abc import Collection
 from typing import NamedTuple
 
 from projections.beliefs import standing
@@ -44,7 +46,14 @@ def settle(by: Result | None, disputed: bool, not_executed: bool) -> Settlement:
     return Settlement(state, result, disputed, False, by)
 
 
-def results(views: Views) -> dict[int, Result]:
+def among(column: str, seqs: Collection[int] | None) -> str:
+    """An SQL condition that the column holds one of these numbers, or with None, any."""
+    if seqs is None:
+        return "true"
+    return f"{column} IN (SELECT value FROM json_each('{json.dumps(list(map(int, seqs)))}'))"
+
+
+def results(views: Views, seqs: Collection[int] | None = None) -> dict[int, Result]:
     """By the prediction's seq: its latest standing ruling, else its earliest current outcome."""
     found = {}
     for table, order, fallen in (
@@ -53,14 +62,14 @@ def results(views: Views) -> dict[int, Result]:
     ):
         for seq, prediction, id, result, time, independent in views.db.execute(
             f"SELECT seq, prediction, id, result, time, independent FROM {table} "
-            f"ORDER BY seq {order}"
+            f"WHERE {among('prediction', seqs)} ORDER BY seq {order}"
         ):
             if seq not in fallen:
                 found[prediction] = Result(id, result, time, bool(independent), table == "rulings")
     return found
 
 
-def disputes(views: Views) -> dict[int, list[str]]:
+def _disputes(views: Views) -> dict[int, list[str]]:
     """By the prediction's seq: the ids of the disputes that have not been withdrawn."""
     withdrawn = standing.withdrawn(views, "dispute")
     found: dict[int, list[str]] = {}
@@ -78,12 +87,12 @@ def repair_results(views: Views) -> dict[tuple[str, str | None], str]:
 
 
 class Settlements:
-    """The standing of every prediction, read once."""
+    """The standing of these predictions, or of all, read once."""
 
-    def __init__(self, views: Views) -> None:
-        self._results = results(views)
+    def __init__(self, views: Views, seqs: Collection[int] | None = None) -> None:
+        self._results = results(views, seqs)
         self._repairs = repair_results(views)
-        self.disputes = disputes(views)
+        self.disputes = _disputes(views)
 
     def of(self, seq: int, decision: str | None, option: str | None) -> Settlement:
         skipped = decision is not None and self._repairs.get((decision, option)) == "not_executed"

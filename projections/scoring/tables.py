@@ -23,6 +23,7 @@ _SCHEMA = (
         query_type TEXT, criterion TEXT, probe TEXT, probe_id TEXT, target TEXT, question TEXT,
         decision TEXT, option TEXT)""",
     "CREATE INDEX predictions_by_probe ON predictions (probe, end)",
+    "CREATE INDEX predictions_by_subject ON predictions (about) WHERE about IS NOT NULL",
     # In the next four tables, `prediction` is the seq of the first forecast.
     """CREATE TABLE revisions (
         seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, prediction INTEGER, probability REAL)""",

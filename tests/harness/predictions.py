@@ -42,3 +42,20 @@ def rule(history, prediction, result):
 
 def retract(history, id, **fields):
     return history.add("retraction", {"reason": "no"}, about=id, **fields)
+
+
+def turn(history, stream=None, **body):
+    return history.add("message", {"role": "assistant", "text": "Hm", **body}, **_in(stream))
+
+
+def _in(stream):
+    return {"stream": stream} if stream else {}
+
+
+def line(report, name):
+    """A line's figures by name: a value, or a count with its denominator."""
+    (found,) = (line for line in report["lines"] if line["name"] == name)
+    return {
+        figure["name"]: figure["value"] if figure["of"] is None else (figure["value"], figure["of"])
+        for figure in found["figures"]
+    }

@@ -21,8 +21,8 @@ _MOST_OVER_LIMIT = 0.05
 class Run(NamedTuple):
     """What the guards measure of one run. None is unknown."""
 
-    coverage: float
-    """The share of its live predictions that were resolved; 0 if it made none."""
+    coverage: float | None
+    """The share of its live predictions that were resolved, of those due; 0 if it made none."""
     cost: float | None
     latency_ms: float | None
 
@@ -81,11 +81,12 @@ def rate_difference(first: Sequence[float], second: Sequence[float], level: floa
 
 
 def _drop(candidate: Sequence[Run], control: Sequence[Run], limit: float, level: float) -> Guard:
-    new, old = [run.coverage for run in candidate], [run.coverage for run in control]
+    new, old = _known(candidate, "coverage"), _known(control, "coverage")
     guard = _undecided("coverage", new, old, limit)
     if min(len(new), len(old)) < _FEWEST_RUNS:
         return guard
-    return _judged(guard, fmean(old) - fmean(new), rate_difference(old, new, level))
+    interval = rate_difference(old, new, level)
+    return _judged(guard, fmean(old) - fmean(new), interval, _nearly_all(new, candidate))
 
 
 def _increase(
@@ -138,7 +139,7 @@ def _undecided(name: str, new: Sequence[float], old: Sequence[float], limit: flo
     }
 
 
-def _judged(guard: Guard, harm: float, interval: list[float], measured: bool = True) -> Guard:
+def _judged(guard: Guard, harm: float, interval: list[float], measured: bool) -> Guard:
     standing: Standing = "undecided"
     if interval[0] > guard["limit"]:
         standing = "breached"

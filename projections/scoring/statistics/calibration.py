@@ -29,6 +29,7 @@ Selection = Callable[[Forecast], bool]
 
 _BINS = 10
 _NEAR = 0.05
+_MOST_GROUPS = 200
 
 
 class _Resolved(NamedTuple):
@@ -145,6 +146,11 @@ def _groups(rows: Sequence[Forecast], dimension: Dimension, whole: Score) -> lis
     members: dict[str | None, list[Forecast]] = defaultdict(list)
     for value, row in zip(map(attrgetter(dimension), rows), rows, strict=True):
         members[value].append(row)
+    if dimension != "week":
+        # The agent chooses these labels, and must not be able to make a report too large to store.
+        by_size = sorted(members, key=lambda value: (-len(members[value]), value or ""))
+        if rest := [row for value in by_size[_MOST_GROUPS:] for row in members.pop(value)]:
+            members["(other)"] += rest
     return [
         {"value": value, **(score(members[value]) if len(members) > 1 else whole)}
         for value in sorted(members, key=lambda value: (value is None, value))

@@ -109,3 +109,16 @@ def test_published_football_forecasts_get_the_expected_scores(history, shared_da
     found = history.ask("calibration")
     assert {name: found[name] for name in expected} == pytest.approx(expected, abs=1e-9)
     assert (found["cohort"], found["skill"]["verdict"]) == ("retrospective", "better")
+
+
+def test_scores_split_by_what_the_run_said_beforehand(history):
+    add_probe(history)
+    for stream, model, probability in (("a", "old", 0.5), ("b", "new", 0.9)):
+        history.add("run", {"model": model, "commit": "abc"}, stream=stream)
+        settled(history, probability, True, stream=stream)
+    settled(history, 1, True, stream="c")
+    for stream in "ac":
+        history.add("run", {"model": "new"}, stream=stream)
+    groups = history.ask("calibration")["by"]["model"]
+    assert {g["value"]: round(g["brier"], 2) for g in groups} == {"old": 0.25, "new": 0.01, None: 0}
+    assert history.ask("calibration", model="old", commit="abc")["total"] == 1

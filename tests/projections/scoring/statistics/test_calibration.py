@@ -115,3 +115,9 @@ def test_a_stated_confidence_becomes_the_rate_that_was_earned():
     earned = earned_rate(rows, 0.9)
     assert (earned["earned"], earned["resolved"], earned["unresolved"]) == (0.6, 10, 1)
     assert earned_rate(rows, 0.5)["earned"] is None
+
+
+def test_a_flood_of_categories_is_folded_and_none_is_dropped():
+    groups = calibrate([hourly(n, 0.5, True, category=str(n)) for n in range(500)])["by"]
+    assert len(groups["category"]) == 201
+    assert sum(group["total"] for group in groups["category"]) == 500

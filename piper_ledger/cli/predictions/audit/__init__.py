@@ -1,0 +1,1 @@
+"""Check what the agent's opportunity detector finds and misses."""

@@ -1,0 +1,1 @@
+"""Try a change to the agent on live runs, under a plan made beforehand."""

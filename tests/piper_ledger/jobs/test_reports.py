@@ -1,0 +1,36 @@
+import pytest
+
+from harness.accounts import OPERATOR
+from harness.predictions import add_probe, line, settled
+from ledger import timestamps
+from ledger.errors import Refusal
+from piper_ledger.jobs.reports import record_reports
+from projections.scoring.forecast import DAY, iso_week
+
+
+def test_each_week_is_reported_once_even_after_downtime_and_can_be_reproduced(history):
+    add_probe(history)
+    began = history.now
+    settled(history, 0.9, True)
+    due_in = iso_week(history.now)
+    assert record_reports(history.access(), history.now) == []
+    with pytest.raises(Refusal, match="none yet"):
+        history.ask("weekly_report")
+
+    monday = began - (began - 4 * DAY) % (7 * DAY)
+    history.now = monday + 21 * DAY
+    weeks = [iso_week(began + n * 7 * DAY) for n in range(4)]
+    assert record_reports(history.access(), history.now) == weeks[:2]
+    history.wait(3600)
+    assert record_reports(history.access(), history.now) == weeks[2:3]
+    assert record_reports(history.access(), history.now) == []
+
+    kept = history.ask("weekly_report", week=due_in)
+    assert timestamps.to_datetime(timestamps.parse_time(kept["since"])).weekday() == 0
+    assert line(kept, "cost_and_resolution")["resolved"] == (1, 1)
+    period = {"since": kept["since"], "until": kept["until"]}
+    assert history.ask("report", size=kept["checkpoint"]["size"], **period) == kept
+
+    history.add("redaction", {"reason": "x"}, OPERATOR, about=f"resolver:report:{weeks[2]}")
+    history.wait(7 * 86_400)
+    assert record_reports(history.access(), history.now) == weeks[3:]
