@@ -1,4 +1,4 @@
 """What there is still reason to believe."""
 
-PROJECTIONS = ("standing",)
-QUERIES: dict[str, str] = {}
+PROJECTIONS = ("stale_queue", "fingerprints")
+QUERIES = {"status": "standing", "stale": "worklist", "why": "why", "impact": "impact"}

@@ -1,67 +1,134 @@
-"""Whether each event is current, stale or retracted."""
+"""Whether each event is current, stale or retracted.
 
-from collections import defaultdict
-from collections.abc import Sequence
-from typing import Literal
+Every function here is right while work is queued, and on views rewound by `as_of`: in both cases
+it reasons from the recorded links rather than read what the queue has worked out.
+"""
 
-from ledger.record import Record
-from projections.views import Projection, Views, headers_only
+from collections.abc import Callable, Collection
+from typing import NamedTuple
 
-Status = Literal["current", "stale", "retracted"]
+from typing_extensions import TypedDict
 
+from projections.beliefs import graph as graphs
+from projections.beliefs.logic import Derivation, Graph, strikes
+from projections.beliefs.logic import Status as Status
+from projections.beliefs.stale_queue import is_pending
+from projections.history.as_of import AsOf, is_rewound, rewind
+from projections.history.events import array
+from projections.query import EventId
+from projections.views import Views
 
-def _apply(views: Views, records: Sequence[Record]) -> None:
-    linked = [r for r in records if r.support or r.supersedes or r.kind == "retraction"]
-    views.db.executemany("INSERT INTO linked VALUES (?)", [(r.seq,) for r in linked])
+OBSERVATIONS = ("evidence", "tool")
 
-
-PROJECTION = Projection(
-    name="standing",
-    version=1,
-    schema=("CREATE TABLE linked (seq INTEGER PRIMARY KEY)",),
-    kinds=None,
-    apply=_apply,
-    forget=headers_only,
-)
+_STATUS = "iif(seq IN (SELECT seq FROM struck), 'retracted', 'stale')"
 
 
-def _evaluate(views: Views) -> tuple[set[str], dict[str, Status]]:
-    records = views.ledger.at_each(views.column("SELECT seq FROM linked ORDER BY seq"))
-    withdrawn: set[str] = set()
-    replaced: set[str] = set()
-    for r in reversed(records):
-        if r.kind == "retraction" and r.about and r.id not in withdrawn:
-            withdrawn.add(r.about)
-        if r.supersedes and (r.id not in withdrawn or r.id in replaced):
-            replaced.add(r.supersedes)
-    fallen: dict[str, Status] = {r.id: "stale" for r in records if r.support}
-    fallen.update(dict.fromkeys(withdrawn | replaced, "retracted"))
-    reasons: dict[str, list[Sequence[str]]] = defaultdict(list)
-    for r in records:
-        reasons[r.id] += r.support
-        if r.kind == "support" and r.about and fallen[r.id] != "retracted":
-            reasons[r.about] += r.support
-    while restored := [
-        id
-        for id, status in fallen.items()
-        if status == "stale" and any(fallen.keys().isdisjoint(ids) for ids in reasons[id])
-    ]:
-        for id in restored:
-            del fallen[id]
-    return withdrawn, fallen
+class Standing(TypedDict):
+    id: str
+    status: Status
+    grounded: bool
+    attested: bool
+    pending: bool
 
 
-def not_current(views: Views, kind: str) -> dict[int, Status]:
-    """The events of this kind that are stale or retracted, by seq. All others are current."""
-    fallen = _evaluate(views)[1]
-    return {r.seq: fallen[r.id] for r in views.ledger.find(fallen).values() if r.kind == kind}
+class Byline(NamedTuple):
+    kind: str
+    uid: int
+    role: str
+
+    def is_independent_of(self, uid: int) -> bool:
+        return self.role in ("resolver", "operator") and self.uid != uid
 
 
-def withdrawn(views: Views, kind: str) -> set[int]:
-    """The events of this kind that a standing retraction names."""
-    return {r.seq for r in views.ledger.find(_evaluate(views)[0]).values() if r.kind == kind}
+def bylines(views: Views, seqs: Collection[int]) -> dict[int, Byline]:
+    rows = views.db.execute(
+        "SELECT seq, kind, uid, role FROM events WHERE seq IN (SELECT value FROM json_each(?))",
+        (array(seqs),),
+    )
+    return {row[0]: Byline._make(row[1:]) for row in rows}
 
 
-def statuses(views: Views, seqs: Sequence[int]) -> dict[int, Status]:
-    fallen = _evaluate(views)[1]
-    return {r.seq: fallen.get(r.id, "current") for r in views.ledger.at_each(seqs)}
+def _is_settled(views: Views) -> bool:
+    return not is_pending(views) and not is_rewound(views)
+
+
+def statuses(views: Views, seqs: Collection[int]) -> dict[int, Status]:
+    if _is_settled(views):
+        rows = views.db.execute(
+            f"SELECT seq, {_STATUS} FROM fallen WHERE seq IN (SELECT value FROM json_each(?))",
+            (array(seqs),),
+        )
+        fallen = dict(rows.fetchall())
+        return {seq: fallen.get(seq, "current") for seq in seqs}
+    derivation = Derivation(graphs.foundations(views, seqs))
+    return {seq: derivation.status(seq) for seq in seqs}
+
+
+def not_current(views: Views, kind: str | None = None) -> dict[int, Status]:
+    """The stale and retracted events, of one kind or of any, by seq. All others are current."""
+    if _is_settled(views):
+        rows = views.db.execute(
+            f"SELECT seq, {_STATUS} FROM fallen CROSS JOIN events USING (seq) "
+            "WHERE ?1 IS NULL OR kind = ?1",
+            (kind,),
+        )
+        return dict(rows.fetchall())
+    fallen = Derivation(graphs.fallout(views)).fallen()
+    return {seq: fallen[seq] for seq in _of_kind(views, fallen, kind)}
+
+
+def withdrawn(views: Views, kind: str | None = None) -> set[int]:
+    """The events, of one kind or of any, that a standing retraction names."""
+    if is_rewound(views):
+        struck = strikes(graphs.corrections(views))
+        seqs = [seq for seq, strike in struck.items() if strike.withdrawn]
+    else:
+        seqs = views.column("SELECT seq FROM struck WHERE withdrawn")
+    return set(_of_kind(views, seqs, kind))
+
+
+def _of_kind(views: Views, seqs: Collection[int], kind: str | None) -> list[int]:
+    return [seq for seq, line in bylines(views, seqs).items() if kind in (None, line.kind)]
+
+
+class Grounds:
+    """What the events of one `foundations` graph rest on in the end."""
+
+    def __init__(self, views: Views, graph: Graph) -> None:
+        self._graph = graph
+        ends = bylines(views, [seq for seq in graph.alternatives if graph.is_bare(seq)])
+        self.observations = {s: line for s, line in ends.items() if line.kind in OBSERVATIONS}
+
+    def grounded(self, accept: Callable[[int], bool] = lambda seq: True) -> Collection[int]:
+        """The events with a chain that ends only in observations, all of which are accepted."""
+        ends = set(filter(accept, self.observations))
+        return Derivation(self._graph, may_end=ends.__contains__).held if ends else ()
+
+    def attested(self, uid: int) -> Collection[int]:
+        """The events that would be attested if this account were their author."""
+        return self.grounded(lambda seq: self.observations[seq].is_independent_of(uid))
+
+
+def judge(views: Views, id: str) -> tuple[Standing, Derivation]:
+    record = views.record(id)
+    derivation = Derivation(graphs.foundations(views, [record.seq]))
+    grounds = Grounds(views, derivation.graph)
+    grounded = record.seq in derivation.held and record.seq in grounds.grounded()
+    standing: Standing = {
+        "id": id,
+        "status": derivation.status(record.seq),
+        "grounded": grounded,
+        "attested": grounded and record.seq in grounds.attested(record.uid),
+        "pending": is_pending(views),
+    }
+    return standing, derivation
+
+
+def status(views: Views, id: EventId, *, as_of: AsOf = None) -> Standing:
+    """Say whether an event is current, stale or retracted.
+
+    It is `grounded` if it rests on evidence or tool results alone, and `attested` if those came
+    from a resolver or operator in another account. `pending` means that the stale queue still has
+    work; the answer is right all the same.
+    """
+    return judge(rewind(views, as_of), id)[0]

@@ -1,0 +1,57 @@
+"""How standing reads in a terminal."""
+
+from typing import Any
+
+from piper_ledger.cli.query_command import Answer
+from piper_ledger.cli.terminal import excerpt, say, table
+
+STYLES: dict[str, dict[str, Any]] = {
+    "current": {},
+    "stale": {"fg": "yellow"},
+    "retracted": {"fg": "red"},
+}
+
+_GROUPS = {
+    "survives": "Would survive on other support",
+    "followed": "Only followed it, and would not change",
+    "restored": "Would be current again",
+    "retracted": "Would be retracted again",
+}
+
+
+def show_standing(answer: Answer) -> None:
+    words = [answer["status"]]
+    if answer["status"] == "current":
+        words.append("grounded" if answer["grounded"] else "not grounded")
+        words.append("attested" if answer["attested"] else "not attested")
+    say(f"{answer['id']}: {', '.join(words)}", bold=True, **STYLES[answer["status"]])
+    note_pending(answer)
+
+
+def note_pending(answer: Answer) -> None:
+    if answer["pending"]:
+        say("The stale queue has work pending. This answer already allows for it.", dim=True)
+
+
+def how_it_fell(fall: Answer) -> str:
+    if fall["withdrawn"]:
+        return f"{fall['id']} was retracted: {excerpt(fall['reason'] or '(redacted)')}"
+    return f"{fall['id']} was superseded by {fall['by']}"
+
+
+def show_impact(answer: Answer) -> None:
+    if not answer["total"]:
+        say("Nothing would go stale.")
+    for title, page in {
+        "Would go stale": answer,
+        **{t: answer[k] for k, t in _GROUPS.items()},
+    }.items():
+        if not page["total"]:
+            continue
+        say(f"{title}: {page['total']:,}", bold=True)
+        if page["items"]:
+            rows = ((item["id"], item["kind"], excerpt(item["summary"])) for item in page["items"])
+            table(("id", "kind", "what"), rows)
+        if more := page["total"] - len(page["items"]):
+            say(f"… and {more:,} more", dim=True)
+    note_pending(answer)

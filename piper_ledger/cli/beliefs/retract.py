@@ -1,0 +1,62 @@
+import os
+import sys
+
+import click
+
+from ledger.errors import InputError
+from piper_ledger.cli.beliefs._deciding import record_decision
+from piper_ledger.cli.beliefs._standing import show_impact
+from piper_ledger.cli.call import Call, ledger_command
+from piper_ledger.cli.query_command import Answer, ask_query
+from piper_ledger.cli.terminal import excerpt, say
+
+_SHOWN = 20
+
+
+@ledger_command
+@click.argument("id", required=False)
+@click.option("--origin", help="In place of an id: all evidence from this origin.")
+@click.option("--since", help="With --origin, from this time on: 8h, 2026-03-01 or RFC 3339.")
+@click.option("--until", help="With --origin, up to this time.")
+@click.option("--reason", help="Why it is withdrawn. Needed unless this is a dry run.")
+@click.option("--dry-run", is_flag=True, help="Show the impact and change nothing.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask first, even at a terminal.")
+def command(
+    call: Call, reason: str | None, dry_run: bool, yes: bool, **selection: str | None
+) -> None:
+    """Withdraw an event, or an origin's evidence, after showing the impact.
+
+    To undo it, retract the retraction.
+
+    \b
+    piper-ledger retract e-1 --reason "the sensor was stuck"
+    piper-ledger retract --origin df:/var --since 8h --reason "wrong mount"
+    """
+    if (selection["id"] is None) == (selection["origin"] is None):
+        raise InputError("name what to retract: either an id, or --origin")
+    if not reason and not dry_run:
+        raise InputError("say why with --reason, or only look with --dry-run")
+    impact = ask_query(call, "impact", {**selection, "limit": _SHOWN})
+    # Another account's retraction is no reason to skip one: that account could undo it.
+    ids = [target["id"] for target in impact["targets"] if target["withdrawn_by"] != os.geteuid()]
+    if ids and not call.as_json:
+        say(f"To retract ({len(ids):,}): {excerpt(', '.join(ids), 200)}")
+        show_impact(impact)
+    retractions = []
+    if ids and not dry_run:
+        if not yes and sys.stdin.isatty():
+            click.confirm("Retract?", abort=True, err=True)
+        events = [{"kind": "retraction", "about": id, "body": {"reason": reason}} for id in ids]
+        retractions = record_decision(call, events)
+
+    def report(_: Answer) -> None:
+        if retractions:
+            say(f"Retracted {len(retractions):,}, as: {excerpt(', '.join(retractions), 200)}")
+            say("To undo a retraction, retract it.", dim=True)
+        elif ids:
+            say("This was a dry run: nothing was changed.")
+        else:
+            why = "you withdrew it already" if impact["targets"] else "none is in that time range"
+            say(f"Nothing to retract: {why}.")
+
+    call.show({"retracted": len(retractions), "retractions": retractions, "impact": impact}, report)

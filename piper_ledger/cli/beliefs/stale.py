@@ -1,0 +1,30 @@
+from piper_ledger.cli.beliefs._standing import how_it_fell, note_pending
+from piper_ledger.cli.query_command import Answer, query_command
+from piper_ledger.cli.terminal import excerpt, listing, say, table
+
+_HOW = {
+    "restated": "said again in {by}, with no new evidence",
+    "bare_claims": "propped up in {by} with bare claims",
+    "copied_source": "propped up in {by} with a copy of the fallen source",
+}
+
+
+def _show(answer: Answer) -> None:
+    rows = (
+        (i["id"], i["kind"], i["action"], excerpt(i["summary"], 50), how_it_fell(i["felled_by"]))
+        for i in answer["items"]
+    )
+    listing(answer, ("id", "kind", "action", "what", "because"), rows, empty="Nothing is stale.")
+    if answer["reasserted_total"]:
+        say(f"Reasserted: {answer['reasserted_total']:,}", bold=True, fg="yellow")
+        table(
+            ("id", "what", "how"),
+            (
+                (item["id"], excerpt(item["summary"], 50), _HOW[item["how"]].format(by=item["by"]))
+                for item in answer["reasserted"]
+            ),
+        )
+    note_pending(answer)
+
+
+command = query_command("stale", _show)

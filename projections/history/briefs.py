@@ -1,0 +1,67 @@
+"""An event in one line, for lists and graphs that have no room for its body."""
+
+import json
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from typing_extensions import TypedDict
+
+from ledger.record import Record
+from projections.views import Views
+
+_WIDTH = 160
+
+
+class Brief(TypedDict):
+    id: str
+    seq: int
+    kind: str
+    time: str
+    source: str | None
+    stream: str | None
+    summary: str
+
+
+def brief(record: Record) -> Brief:
+    return {
+        "id": record.id,
+        "seq": record.seq,
+        "kind": record.kind,
+        "time": record.time,
+        "source": record.source,
+        "stream": record.stream,
+        "summary": summary(record.header, record.body),
+    }
+
+
+def briefs(views: Views, seqs: Collection[int]) -> list[Brief]:
+    return list(map(brief, views.ledger.at_each(seqs)))
+
+
+def summary(header: Mapping[str, Any], body: Mapping[str, Any] | None) -> str:
+    """Recorded text, cut to one line. Whoever shows it must still escape it."""
+    line = " ".join(_describe(header, body)[: 4 * _WIDTH].split())
+    return line if len(line) <= _WIDTH else line[: _WIDTH - 1] + "…"
+
+
+def _describe(header: Mapping[str, Any], body: Mapping[str, Any] | None) -> str:
+    if body is None:
+        return "(redacted)"
+    match header["kind"]:
+        case "tool":
+            return f"{body['tool']}: {body['status']}"
+        case "evidence":
+            return f"{body['origin']}: {_text(body['content'])}"
+        case "message":
+            return f"{body['role']}: {body['text']}"
+        case "support":
+            return f"for {header['about']}: " + " or ".join(map(" and ".join, header["support"]))
+        case "retraction":
+            return f"of {header['about']}: {body['reason']}"
+        case "claim" if not body.get("text"):
+            return "{subject} {type} {object}".format_map(body["relation"])
+    return _text(body.get("text") or body.get("reason") or body.get("url") or body)
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
