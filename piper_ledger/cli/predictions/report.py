@@ -76,11 +76,13 @@ def _render(report: Report, form: str | None) -> str:
 
 def _read_checkpoint(path: Path) -> Pin:
     from ledger.tree.checkpoint import Checkpoint
-    from ledger.tree.signed_note import BadNote, Note, to_base64
+    from ledger.tree.signed_note import BadNote, to_base64
     from resolvers.files.text import read_text
 
+    # Only the size and root are used, so the spaces that pasting adds or loses do not matter.
+    lines = [line.strip() for line in read_text(path).splitlines() if line.strip()]
     try:
-        origin, size, root = Checkpoint.parse(Note.parse(read_text(path)).text)
+        origin, size, root = Checkpoint.parse("\n".join(lines[:3]) + "\n")
     except BadNote as error:
         raise InputError(f"{path}: {error}. Make one with: piper-ledger checkpoint") from None
     return {"origin": origin, "size": size, "root": to_base64(root)}

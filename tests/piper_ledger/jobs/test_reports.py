@@ -4,6 +4,7 @@ from harness.accounts import OPERATOR
 from harness.predictions import add_probe, line, settled
 from ledger import timestamps
 from ledger.errors import Refusal
+from piper_ledger.jobs import all_jobs
 from piper_ledger.jobs.reports import record_reports
 from projections.scoring.forecast import DAY, iso_week
 
@@ -34,3 +35,12 @@ def test_each_week_is_reported_once_even_after_downtime_and_can_be_reproduced(hi
     history.add("redaction", {"reason": "x"}, OPERATOR, about=f"resolver:report:{weeks[2]}")
     history.wait(7 * 86_400)
     assert record_reports(history.access(), history.now) == weeks[3:]
+
+
+def test_the_schedulers_job_records_a_report_that_the_command_shows(site, monkeypatch):
+    jobs = {job.name: job for job in all_jobs(site.home, site.access("resolver"))}
+    later = timestamps.now() + 8 * DAY
+    monkeypatch.setattr(timestamps, "now", lambda: later)
+    assert jobs["weekly report"].run()
+    shown = site.run("report", "--week", "latest", "--format", "html")
+    assert "The agent and the resolver share an account" in shown.out

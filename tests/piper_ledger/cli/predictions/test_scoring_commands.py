@@ -79,7 +79,7 @@ def test_a_report_at_a_signed_checkpoint_needs_the_same_history(site, scratch, h
     size = json.loads(report)["checkpoint"]["size"]
     wait_for(lambda: Checkpoint.parse(Note.parse(signed.read_text()).text).size == size)
     kept = scratch / "kept"
-    kept.write_text(signed.read_text())
+    kept.write_text(signed.read_text().strip().replace("\n", " \r\n"), encoding="utf-16")
     out(site, "rule", "p", "false", "--reason", "Seen")
     assert out(site, "report", "--checkpoint", kept, "--format", "json") == report
     other = site.run("report", "--checkpoint", history.home.path("checkpoint"))
