@@ -3,7 +3,8 @@
 import json
 from typing import Any, NamedTuple
 
-from projections.scoring.settlement import results
+from projections.beliefs import standing
+from projections.scoring.settlement import among, results
 from projections.views import Views
 
 
@@ -30,14 +31,21 @@ def running(views: Views, now: int) -> list[Due]:
 
 
 def _unsettled(views: Views, when: str, now: int) -> list[Due]:
-    settled = results(views)
+    fallen = among(
+        "seq", {*standing.not_current(views, "outcome"), *standing.withdrawn(views, "ruling")}
+    )
+    shaken = views.column(
+        f"SELECT prediction FROM outcomes WHERE {fallen} "
+        f"UNION SELECT prediction FROM rulings WHERE {fallen}"
+    )
+    reopened = set(shaken) - results(views, shaken).keys()
     rows = views.db.execute(
         "SELECT id, seq, criterion, start, end, probe_id FROM predictions "
-        f"WHERE criterion IS NOT NULL AND {when} ORDER BY end, seq",
+        f"WHERE (seq IN never_settled OR {among('seq', reopened)}) "
+        f"AND criterion IS NOT NULL AND {when} ORDER BY end, seq",
         {"now": now},
     )
     return [
         Due(id, seq, json.loads(criterion), start, end, probe_id)
         for id, seq, criterion, start, end, probe_id in rows
-        if seq not in settled
     ]

@@ -24,6 +24,8 @@ _SCHEMA = (
         decision TEXT, option TEXT)""",
     "CREATE INDEX predictions_by_probe ON predictions (probe, end)",
     "CREATE INDEX predictions_by_subject ON predictions (about) WHERE about IS NOT NULL",
+    # So that asking what is due costs what is open, and not the whole history.
+    "CREATE TABLE never_settled (seq INTEGER PRIMARY KEY)",
     # In the next four tables, `prediction` is the seq of the first forecast.
     """CREATE TABLE revisions (
         seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, prediction INTEGER, probability REAL)""",
@@ -62,6 +64,8 @@ def _prediction(views: Views, record: Record, body: dict[str, Any]) -> None:
         *_criterion_columns(views, record, body),
         *(condition.get("decision"), condition.get("option")),
     )
+    if body.get("criterion"):
+        _insert(views, "never_settled", record.seq)
 
 
 def _criterion_columns(views: Views, record: Record, body: dict[str, Any]) -> list[str | None]:
@@ -92,6 +96,7 @@ def _result(views: Views, record: Record, body: dict[str, Any]) -> None:
         independent = record.uid != author and body.get("controlled_by") != "agent"
         result, time = str(body["result"]).lower(), parse_time(record.time)
         _insert(views, f"{record.kind}s", record.seq, record.id, seq, result, time, independent)
+        views.db.execute("DELETE FROM never_settled WHERE seq = ?", (seq,))
 
 
 def _dispute(views: Views, record: Record, body: dict[str, Any]) -> None:

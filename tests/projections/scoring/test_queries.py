@@ -47,6 +47,25 @@ def test_a_prediction_is_due_under_its_own_probe_version_and_again_if_its_eviden
     assert listed(due) == []
     retract(history, evidence, by=OPERATOR)
     assert listed(due) == [(id, version, CRITERION)]
+    ruling = rule(history, id, False)
+    assert listed(due) == []
+    retract(history, ruling, by=OPERATOR)
+    assert listed(due) == [(id, version, CRITERION)]
+    close(history, id, False)
+    assert listed(due) == []
+
+
+def test_finding_what_is_due_scans_no_settled_history(history):
+    statements = []
+    with history.views() as views:
+        views.db.set_trace_callback(statements.append)
+        due(views, history.now)
+        views.db.set_trace_callback(None)
+        steps = [
+            row[3] for sql in statements for row in views.db.execute(f"EXPLAIN QUERY PLAN {sql}")
+        ]
+    assert any(step.startswith("SEARCH predictions") for step in steps)
+    assert not any(step.startswith(("SCAN predictions", "SCAN outcomes")) for step in steps)
 
 
 def test_a_prediction_with_no_criterion_waits_for_a_ruling(history):
