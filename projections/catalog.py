@@ -16,6 +16,7 @@ _SUBJECTS = (
     "beliefs",
     "relations",
     "scoring",
+    "probes",
     "bench",
     "experiments",
     "selfmodel",
