@@ -1,0 +1,1 @@
+"""Pure rules that the views and the gate must agree on."""
