@@ -1,0 +1,1 @@
+"""The gate between what an agent proposes about itself and its model."""
