@@ -1,0 +1,182 @@
+"""Reflection by the user's own language model, in the agent's process and with its role alone."""
+
+import logging
+import os
+import threading
+from collections.abc import Awaitable, Callable
+from datetime import UTC, datetime
+from typing import Any, Self
+
+from piper_ledger.agent.client import Client
+from piper_ledger.agent.selfmodel import prompts
+from piper_ledger.agent.selfmodel.calls import clipped, present
+from piper_ledger.agent.selfmodel.model import SelfModel, Stage
+from piper_ledger.errors import LedgerError, Refused
+
+Reply = str | tuple[str, int]
+
+_STAGES: tuple[Stage, ...] = ("attribution", "counterfactual", "proposal", "evaluation")
+_TOLD = ("capability", "strategy", "tool", "text", "predicted_success", "result", "error")
+_KNOWN = ("strategies", "beliefs", "failure_modes", "priorities")
+_RECENT = 40
+# Fewer than real text has, so that an estimate errs on the side of the budget.
+_BYTES_PER_TOKEN = 3
+
+log = logging.getLogger("piper_ledger")
+
+
+class _Later(Exception):
+    """No more calls in this turn. What is left waits for the next."""
+
+
+class Reflector:
+    """Reflects on failed actions in a background thread, for as long as a `with` block lasts.
+
+    `llm_call(prompt)` returns the reply, or the reply and the tokens that the call took. It may be
+    async. No call starts unless its prompt and `reply_tokens` fit in what is left of
+    `daily_tokens`. Spending is kept in the ledger, by UTC day, so a restart does not renew it.
+    """
+
+    def __init__(
+        self,
+        llm_call: Callable[[str], Reply | Awaitable[Reply]],
+        *,
+        daily_tokens: int,
+        reply_tokens: int = 500,
+        every: float = 60.0,
+        home: str | os.PathLike[str] | None = None,
+    ) -> None:
+        if daily_tokens < 0 or reply_tokens < 0 or every <= 0:
+            raise ValueError("daily_tokens and reply_tokens must be 0 or more, and every above 0")
+        self._llm_call = llm_call
+        self._daily_tokens = daily_tokens
+        self._reply_tokens = reply_tokens
+        self._every = every
+        self._client = Client(home=home, source="reflector", roles=["agent"])
+        self._model = SelfModel(self._client)
+        self._stopping = threading.Event()
+
+    def __enter__(self) -> Self:
+        self._thread = threading.Thread(target=self._work, name="reflector", daemon=True)
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stopping.set()
+        self._thread.join()
+        self._stopping.clear()
+        self._client.close()
+
+    def reflect(self) -> int:
+        """Take one turn now, in this thread. Returns how many failed actions still wait."""
+        waiting = self._client.query("self_reflections", agent=os.geteuid())
+        left: int = waiting["total"]
+        try:
+            for unfinished in waiting["items"]:
+                self._reflect_on(unfinished["action"], unfinished["stages"])
+                left -= 1
+        except _Later as reason:
+            log.warning("reflection on %d failed actions is put off: %s", left, reason)
+        return left
+
+    def _work(self) -> None:
+        while not self._stopping.is_set():
+            try:
+                self.reflect()
+            except LedgerError as error:
+                log.warning("reflection will be tried again: %s", error)
+            self._stopping.wait(self._every)
+
+    def _reflect_on(self, action: dict[str, Any], done: list[dict[str, Any]]) -> None:
+        state = self._model.context(action["capability"], context=action["context"])
+        if state["halted"]:
+            raise _Later("learning is halted")
+        alike = [action, *self._failures_like(action)]
+        facts = {
+            "action": _told(action),
+            "failures_like_it": [_told(other) for other in alike[1:6]],
+            "self_model": {section: state[section] for section in _KNOWN},
+            **{stage["kind"].removeprefix("self."): stage["body"] for stage in done},
+        }
+        about = done[-1]["id"] if done else action["id"]
+        for stage in _STAGES[len(done) :]:
+            reply = self._call(stage, about, prompts.prompt(stage, facts))
+            evidence = [failure["id"] for failure in alike] if stage == "proposal" else []
+            try:
+                facts[stage] = prompts.read_reply(reply)
+                about = self._model.reflect(stage, about, facts[stage], evidence=evidence).id
+            except (ValueError, Refused) as error:
+                if isinstance(error, Refused) and error.code not in ("invalid", "too_large"):
+                    raise
+                self._record_failure(stage, about, str(error), reply)
+                return
+            if facts[stage].get("primary") == "external":
+                return
+
+    def _failures_like(self, action: dict[str, Any]) -> list[dict[str, Any]]:
+        recent = self._client.query(
+            "self_actions", agent=os.geteuid(), capability=action["capability"], limit=_RECENT
+        )
+        return [
+            other
+            for other in recent["items"]
+            if (other["result"], other["strategy"]) == ("failure", action["strategy"])
+            and other["id"] != action["id"]
+        ]
+
+    def _call(self, stage: Stage, about: str, prompt: str) -> object:
+        if self._stopping.is_set():
+            raise _Later("the worker is stopping")
+        reservation = self._reserve(_estimate(prompt) + self._reply_tokens)
+        try:
+            reply = _awaited(self._llm_call(prompt))
+        except Exception as error:
+            self._record_failure(stage, about, f"llm_call raised {error!r}", None)
+            raise _Later("llm_call failed") from error
+        match reply:
+            case (str(text), int(tokens)) if 0 <= tokens <= 10**9:
+                reply, used = text, int(tokens)
+            case _:
+                used = _estimate(prompt) + _estimate(str(reply))
+        self._client.append({"kind": "self.usage", "about": reservation, "body": {"tokens": used}})
+        return reply
+
+    def _reserve(self, tokens: int) -> str:
+        if self._spent() + tokens <= self._daily_tokens:
+            reservation = self._client.append({"kind": "self.usage", "body": {"tokens": tokens}}).id
+            # Asked again, since another worker of this account may have reserved meanwhile.
+            if self._spent() <= self._daily_tokens:
+                return reservation
+            self._client.append({"kind": "self.usage", "about": reservation, "body": {"tokens": 0}})
+        raise _Later(f"the day's {self._daily_tokens:,} tokens do not cover another call")
+
+    def _spent(self) -> int:
+        midnight = f"{datetime.now(UTC).date()}T00:00:00Z"
+        answer = self._client.query(
+            "self_reflections", agent=os.geteuid(), since=midnight, recent=0
+        )
+        return int(answer["tokens"])
+
+    def _record_failure(self, stage: Stage, about: str, reason: str, reply: object) -> None:
+        shown = clipped(reply) if isinstance(reply, str) else None
+        body = present(stage=stage, reason=clipped(reason), reply=shown)
+        self._client.append({"kind": "self.reflection_failure", "about": about, "body": body})
+
+
+def _told(action: dict[str, Any]) -> dict[str, Any]:
+    return present(**{field: action[field] for field in _TOLD})
+
+
+def _estimate(text: str) -> int:
+    return -(-len(text.encode(errors="replace")) // _BYTES_PER_TOKEN)
+
+
+def _awaited(reply: object) -> object:
+    if not isinstance(reply, Awaitable):
+        return reply
+    import asyncio
+
+    async def wait() -> object:
+        return await reply
+
+    return asyncio.run(wait())

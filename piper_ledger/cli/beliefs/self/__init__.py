@@ -1,0 +1,1 @@
+"""See and govern an agent's model of itself."""

@@ -1,0 +1,19 @@
+from piper_ledger.cli.beliefs.self._entries import show_changes
+from piper_ledger.cli.query_command import Answer, query_command
+from piper_ledger.cli.terminal import local_time, say
+
+
+def _show(answer: Answer) -> None:
+    for item in answer["items"]:
+        rollback = "" if item["rollback_to"] is None else f"Rollback to {item['rollback_to']}: "
+        when = local_time(item["time"])
+        say(f"{item['version']}  {when}  {item['role']}  {rollback}{item['reason']}", bold=True)
+        show_changes(item["changes"], "   ")
+    if not answer["total"]:
+        say("No versions yet. The gate makes the first from the agent's results.")
+    elif len(answer["items"]) < answer["total"]:
+        shown = f"{len(answer['items']):,} of {answer['total']:,} shown"
+        say(f"{shown}. See more with --limit and --offset.", dim=True)
+
+
+command = query_command("self_history", _show)
