@@ -75,7 +75,7 @@ def ask(home: Home, name: str, parameters: Mapping[str, Any]) -> dict[str, Any]:
 
 def open_access(home: Home, roles: Sequence[str] | None = None) -> Access:
     """Narrow `roles` to the one that the work is done in: a record takes the first that fits."""
-    client = Client(home=home.directory, roles=roles, retry_for=_RETRY_S)
+    client = Client(home=home.directory, roles=roles, spool=False, retry_for=_RETRY_S)
 
     def append(events: Sequence[Mapping[str, Any]], /) -> list[Receipt]:
         with _inner_errors():

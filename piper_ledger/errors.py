@@ -1,7 +1,5 @@
 """What the client raises."""
 
-from typing import Any
-
 
 class LedgerError(Exception):
     """The base of every error that the client raises."""
@@ -19,7 +17,7 @@ class Refused(LedgerError):
         self.message = message
         self.index = index
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type, tuple[str, str, int | None]]:
         return Refused, (self.code, self.message, self.index)
 
 
@@ -29,3 +27,11 @@ class Unreachable(LedgerError):
 
 class ConfigError(LedgerError):
     """config.toml cannot be used as it is."""
+
+
+class StalePremise(LedgerError):
+    """An action was not taken, because something that it rests on is stale or retracted."""
+
+
+class StalePremiseWarning(UserWarning):
+    """An action goes ahead, although something that it rests on is stale or retracted."""

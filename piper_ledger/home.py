@@ -1,11 +1,21 @@
-"""Where a ledger's files and sockets are, and what config.toml says."""
+"""Where a ledger's files and sockets are, and what config.toml says.
+
+`hook` loads this on every tool call, so pathlib, typing and tomllib wait until they are needed.
+"""
+
+# ruff: noqa: PTH109, PTH111, PTH117, PTH118, PTH123
+
+from __future__ import annotations
 
 import os
 from functools import cached_property
-from pathlib import Path
-from typing import Any
 
 from piper_ledger.errors import ConfigError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from pathlib import Path
+    from typing import Any
 
 # The keys of [paths], and where in the home each file lies by default.
 FILES = {
@@ -20,23 +30,42 @@ FILES = {
 
 
 class Home:
-    def __init__(self, directory: str | os.PathLike[str] | None = None) -> None:
+    """With `skim`, config.toml is parsed only for a section that its text mentions."""
+
+    def __init__(
+        self, directory: str | os.PathLike[str] | None = None, *, skim: bool = False
+    ) -> None:
         chosen = directory or os.environ.get("PIPER_LEDGER_HOME")
         self._is_default = not chosen
-        if not chosen:
-            chosen = Path(os.environ.get("XDG_STATE_HOME") or "~/.local/state", "piper-ledger")
-        self.directory = Path(os.path.expanduser(chosen)).absolute()  # noqa: PTH111 (never raises)
-        self.config_file = self.directory / "config.toml"
+        self._skim = skim
+        chosen = os.path.expanduser(chosen or os.path.join(state_directory(), "piper-ledger"))
+        self.name = chosen if os.path.isabs(chosen) else os.path.join(os.getcwd(), chosen)
+
+    @cached_property
+    def directory(self) -> Path:
+        from pathlib import Path
+
+        return Path(self.name)
+
+    @property
+    def config_file(self) -> Path:
+        return self.directory / "config.toml"
 
     def path(self, name: str) -> Path:
         """One of FILES. A relative path in [paths] starts at the home."""
+        return self.directory / self.location(name)
+
+    def location(self, name: str) -> str:
+        """What `path` gives, as text."""
         moved = self.section("paths")
         for key, value in moved.items():
             if key not in FILES or not isinstance(value, str):
                 raise self.error(f"paths.{key}: expected a path for one of {', '.join(FILES)}")
-        return self.directory / str(moved.get(name, FILES[name]))
+        return os.path.join(self.name, moved.get(name, FILES[name]))
 
     def section(self, name: str) -> dict[str, Any]:
+        if self._skim and not self._mentions(name):
+            return {}
         section = self.config.get(name, {})
         if not isinstance(section, dict):
             raise self.error(f"{name}: expected a section, [{name}]")
@@ -49,7 +78,7 @@ class Home:
         """A command for this home, to show in a message."""
         import shlex
 
-        option = "" if self._is_default else f" --home {shlex.quote(str(self.directory))}"
+        option = "" if self._is_default else f" --home {shlex.quote(self.name)}"
         return f"piper-ledger {words}{option}"
 
     @cached_property
@@ -57,13 +86,33 @@ class Home:
         import tomllib
 
         try:
-            data = self.config_file.read_bytes()
+            return tomllib.loads(self.config_text)
+        except ValueError as error:
+            raise self.error(f"not UTF-8 TOML: {error}") from None
+
+    @cached_property
+    def config_text(self) -> str:
+        try:
+            with open(os.path.join(self.name, "config.toml"), "rb") as file:
+                data = file.read()
         except (FileNotFoundError, NotADirectoryError):
-            return {}
+            return ""
         except OSError as error:
             raise self.error(f"{error.strerror}. Every account that uses it must read it") from None
         try:
-            encoding = "utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
-            return tomllib.loads(data.decode(encoding))
+            return decode(data)
         except ValueError as error:
             raise self.error(f"not UTF-8 TOML: {error}") from None
+
+    def _mentions(self, name: str) -> bool:
+        lines = self.config_text.split("\n")
+        return any(name in line for line in lines if not line.lstrip().startswith("#"))
+
+
+def decode(data: bytes) -> str:
+    utf_16 = data.startswith((b"\xff\xfe", b"\xfe\xff"))
+    return data.decode("utf-16" if utf_16 else "utf-8").removeprefix("\ufeff")
+
+
+def state_directory() -> str:
+    return os.path.expanduser(os.environ.get("XDG_STATE_HOME") or "~/.local/state")

@@ -1,13 +1,15 @@
 """Taking secrets out of events. What holds none is left exactly as it was."""
 
-import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from __future__ import annotations
 
-from piper_ledger.home import Home
+import re
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable, Mapping, Sequence
     from typing import Any
+
+    from piper_ledger.home import Home
 
     # A name, lower-case hints of which every match holds one, and a pattern. If the pattern has
     # a group named `secret`, only that is replaced.
@@ -21,7 +23,7 @@ _FIELD = (
 )
 _FIELD_HINTS = ("passw", "passphrase", "secret", "key", "token")
 
-_SHAPES: "tuple[Shape, ...]" = (
+_SHAPES: tuple[Shape, ...] = (
     # A key whose end was cut off is still most of a key.
     (
         "private-key",
@@ -84,7 +86,7 @@ class Scrubber:
         self._patterns = [re.compile(pattern) for pattern in patterns]
 
     @classmethod
-    def for_home(cls, home: Home) -> "Scrubber":
+    def for_home(cls, home: Home) -> Scrubber:
         """With the operator's own `patterns`, from [secrets] in config.toml."""
         section = home.section("secrets")
         if unknown := section.keys() - {"patterns"}:
@@ -100,13 +102,11 @@ class Scrubber:
     def text(self, text: str) -> str:
         return self._text(text, _hinted(text))
 
-    def value(self, value: "Any") -> "Any":
+    def value(self, value: Any) -> Any:
         """Any JSON value. The same object comes back if it holds no secret."""
         return self._value(value, _HINTS)
 
-    def event(
-        self, event: "Mapping[str, Any]", hints: Sequence[str] = _HINTS
-    ) -> "Mapping[str, Any]":
+    def event(self, event: Mapping[str, Any], hints: Sequence[str] = _HINTS) -> Mapping[str, Any]:
         """The same object comes back if it holds no secret."""
         changed = {
             name: clean
@@ -115,9 +115,7 @@ class Scrubber:
         }
         return {**event, **changed} if changed else event
 
-    def encode(
-        self, events: "Sequence[Mapping[str, Any]]", encode: "Callable[[Any], bytes]"
-    ) -> bytes:
+    def encode(self, events: Sequence[Mapping[str, Any]], encode: Callable[[Any], bytes]) -> bytes:
         """Scrub and encode. A look at the encoded bytes spares most events the walk."""
         line = encode(events)
         hints = _hinted(line.decode("latin-1"))
@@ -126,7 +124,7 @@ class Scrubber:
         clean = [self.event(event, hints) for event in events]
         return line if all(a is b for a, b in zip(clean, events, strict=True)) else encode(clean)
 
-    def _value(self, value: "Any", hints: Sequence[str]) -> "Any":
+    def _value(self, value: Any, hints: Sequence[str]) -> Any:
         if isinstance(value, str):
             return self._text(value, _hinted(value, hints))
         if isinstance(value, dict):
@@ -136,7 +134,7 @@ class Scrubber:
             return value if all(a is b for a, b in zip(items, value, strict=True)) else items
         return value
 
-    def _object(self, value: "dict[Any, Any]", hints: Sequence[str]) -> "dict[Any, Any]":
+    def _object(self, value: dict[Any, Any], hints: Sequence[str]) -> dict[Any, Any]:
         clean, changed = {}, False
         for key, item in value.items():
             new_key, new_item = key, self._value(item, hints)

@@ -1,20 +1,44 @@
-"""The client's side of append.sock: encoding, pooled connections, and retries."""
+"""The client's side of append.sock: encoding, pooled connections, pipelining and retries."""
 
+from __future__ import annotations
+
+import _socket  # `socket` builds enums at import, which `hook` would pay for on every tool call
 import json
 import os
-import socket
 import time
-from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime
-from typing import Any
+from collections import deque
+from functools import lru_cache
 
 from piper_ledger.errors import Refused, Unreachable
-from piper_ledger.home import Home
 
-_RETRYABLE = ("busy", "storage")
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator, Mapping, Sequence
+    from typing import Any
+
+    from piper_ledger.home import Home
+
+RETRYABLE = ("busy", "storage")
+# Enough to keep the writer busy, and few enough that it never has to wait for us to read.
+_IN_FLIGHT = 3
 
 # NaN and lone surrogates are sent on, for the writer to refuse with the name of their field.
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+
+
+def new_id() -> str:
+    return f"{time.time_ns() // 1_000_000:012x}{os.urandom(8).hex()}"
+
+
+def timestamp(nanoseconds: int | None = None) -> str:
+    """A time since 1970, or now, in RFC 3339."""
+    seconds, rest = divmod(time.time_ns() if nanoseconds is None else nanoseconds, 10**9)
+    return f"{_to_the_second(seconds)}.{rest // 1000:06}Z"
+
+
+@lru_cache(maxsize=1)
+def _to_the_second(seconds: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds))
 
 
 def complete(event: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -24,9 +48,7 @@ def complete(event: Mapping[str, Any]) -> Mapping[str, Any]:
     """
     if event.get("id") is not None:
         return event
-    now = datetime.now(UTC)
-    id = f"{int(now.timestamp() * 1000):012x}{os.urandom(8).hex()}"
-    return {**event, "id": id, "at": event.get("at") or now.isoformat().replace("+00:00", "Z")}
+    return {**event, "id": new_id(), "at": event.get("at") or timestamp()}
 
 
 def encode(request: Any) -> bytes:
@@ -46,7 +68,7 @@ def accepted(reply: dict[str, Any]) -> dict[str, Any]:
 class Connection:
     def __init__(self, path: str, roles: Sequence[str] | None, timeout: float) -> None:
         self.pid = os.getpid()
-        self._socket = socket.socket(socket.AF_UNIX)
+        self._socket = _socket.socket(_socket.AF_UNIX)
         self._received = bytearray()
         try:
             self._socket.settimeout(timeout)
@@ -59,7 +81,8 @@ class Connection:
             raise
 
     def send(self, line: bytes) -> None:
-        self._socket.sendall(line)
+        # An agent may have SIGPIPE at its default, and must outlive the writer all the same.
+        self._socket.sendall(line, _socket.MSG_NOSIGNAL)
 
     def receive(self) -> dict[str, Any]:
         while (end := self._received.find(b"\n")) < 0:
@@ -72,7 +95,8 @@ class Connection:
         return reply
 
     def close(self) -> None:
-        self._socket.close()
+        if hasattr(self, "_socket"):
+            self._socket.close()
 
     __del__ = close
 
@@ -94,28 +118,67 @@ class Wire:
 
     def request(self, line: bytes) -> dict[str, Any]:
         """Send one request until it is answered, or the time for retries is up."""
-        give_up, pause = None, 0.01
+        pauses = None
         while True:
             try:
                 return accepted(self._exchange(line))
             except (OSError, Refused) as error:
-                if isinstance(error, Refused) and error.code not in _RETRYABLE:
-                    raise
-                # The first retry is free: a pooled connection may be to a writer since restarted.
-                if give_up is None:
-                    give_up = time.monotonic() + self._retry_for
+                pauses = pauses or self._pauses()
+                self._pause_or_raise(error, pauses)
+
+    def pipeline(self, lines: Iterable[bytes]) -> Iterator[dict[str, Any]]:
+        """The reply to each line. After a failure, all that is unanswered is sent again."""
+        waiting = iter(lines)
+        unanswered: deque[bytes] = deque()
+        connection, pauses, sent = None, None, 0
+        try:
+            while True:
+                if len(unanswered) < _IN_FLIGHT and (line := next(waiting, None)):
+                    unanswered.append(line)
+                elif not unanswered:
+                    return
+                else:
+                    line = None
+                try:
+                    connection = connection or self._connect()
+                    while sent < len(unanswered):
+                        connection.send(unanswered[sent])
+                        sent += 1
+                    if line:
+                        continue
+                    reply = accepted(connection.receive())
+                except (OSError, Refused) as error:
+                    connection, sent, pauses = None, 0, pauses or self._pauses()
+                    self._pause_or_raise(error, pauses)
                     continue
-                if time.monotonic() + pause > give_up:
-                    if isinstance(error, Refused):
-                        raise
-                    raise self._unreachable(error) from None
-            time.sleep(pause)
-            pause = min(2 * pause, 0.5)
+                unanswered.popleft()
+                sent, pauses = sent - 1, None
+                yield reply
+        finally:
+            if connection:
+                connection.close()
 
     def close(self) -> None:
-        idle, self._idle = self._idle, []
-        for connection in idle:
-            connection.close()
+        while True:
+            try:
+                self._idle.pop().close()
+            except IndexError:
+                return
+
+    def _pauses(self) -> Iterator[float]:
+        give_up, pause = time.monotonic() + self._retry_for, 0.01
+        yield 0  # the first retry is free: a pooled connection may be to a writer since restarted
+        while time.monotonic() + pause <= give_up:
+            yield pause
+            pause = min(2 * pause, 0.5)
+
+    def _pause_or_raise(self, error: OSError | Refused, pauses: Iterator[float]) -> None:
+        if isinstance(error, Refused) and error.code not in RETRYABLE:
+            raise error
+        pause = next(pauses, None)
+        if pause is None or isinstance(error, TimeoutError):
+            raise error if isinstance(error, Refused) else self._unreachable(error) from None
+        time.sleep(pause)
 
     def _exchange(self, line: bytes) -> dict[str, Any]:
         connection = self._borrow()
@@ -136,12 +199,15 @@ class Wire:
             while (connection := self._idle.pop()).pid != os.getpid():
                 connection.close()  # inherited through a fork: the parent goes on using it
         except IndexError:
-            return Connection(str(self._home.path("append_socket")), self._roles, self._timeout)
+            return self._connect()
         return connection
 
+    def _connect(self) -> Connection:
+        return Connection(self._home.location("append_socket"), self._roles, self._timeout)
+
     def _unreachable(self, error: OSError) -> Unreachable:
-        first = "" if self._home.config else f"{self._home.command('init')} && "
+        first = "" if self._home.config_text else f"{self._home.command('init')} && "
         return Unreachable(
-            f"the writer is not answering on {self._home.path('append_socket')} "
+            f"the writer is not answering on {self._home.location('append_socket')} "
             f"({error.strerror or error}). Start it with: {first}{self._home.command('up')}"
         )

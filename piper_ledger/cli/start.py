@@ -1,7 +1,26 @@
 """The entry point of the piper-ledger command."""
 
+import sys
+
+
+def _is_hook(words: list[str]) -> bool:
+    """Whether `hook` is the command, whatever else is wrong with the call."""
+    rest = iter(words)
+    for word in rest:
+        if word == "--home":
+            next(rest, None)
+        elif not word.startswith("-"):
+            return word == "hook" and not {"-h", "--help"}.intersection(words)
+    return False
+
 
 def main() -> None:
+    # click takes longer to load than all that `hook` does, and exits with 2 on a wrong call.
+    if _is_hook(sys.argv[1:]):
+        from piper_ledger.agent import hook
+
+        sys.exit(hook.main(sys.argv[1:]))
+
     from piper_ledger.cli.tree import root
 
     root(prog_name="piper-ledger")

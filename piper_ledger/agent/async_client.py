@@ -1,0 +1,55 @@
+"""The Python client, for code that runs in an event loop."""
+
+from collections.abc import Coroutine, Iterable, Mapping
+from functools import partial
+from typing import Any, Self
+
+from piper_ledger.agent.capture import premises
+from piper_ledger.agent.capture.capturing import Capturing
+from piper_ledger.agent.capture.scope import OnStale
+from piper_ledger.agent.capture.waiting import off_the_loop
+from piper_ledger.agent.recorder import Receipt
+from piper_ledger.agent.statements import Statements
+
+
+class AsyncClient(Capturing, Statements[Coroutine[Any, Any, Receipt]]):
+    """As `Client`, with each method that waits for the ledger to be awaited.
+
+    An append whose task is cancelled is still carried out.
+    """
+
+    async def append(self, event: Mapping[str, Any]) -> Receipt:
+        return (await self.append_many([event]))[0]
+
+    async def append_many(self, events: Iterable[Mapping[str, Any]]) -> list[Receipt]:
+        return await self._send(self._recorder.place_all(events, self._recorder.scope()))
+
+    async def query(self, name: str, /, **parameters: Any) -> dict[str, Any]:
+        return await off_the_loop(partial(self._recorder.query, name, **parameters))
+
+    async def check(self, *ids: str, on_stale: OnStale | None = None) -> bool:
+        named, policy = self._premises(ids, on_stale)
+        doubts = await off_the_loop(premises.doubts, self._recorder, named)
+        premises.object_to(doubts, policy, "the next action", stacklevel=2)
+        return not doubts
+
+    async def flush(self, timeout: float = 5.0) -> bool:
+        return await off_the_loop(self._recorder.flush, timeout)
+
+    async def close(self) -> None:
+        await off_the_loop(self._recorder.close)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def _state(self, event: Mapping[str, Any]) -> Receipt:
+        return (await self._send([self._recorder.place(event, self._recorder.scope())]))[0]
+
+    async def _send(self, events: list[Mapping[str, Any]]) -> list[Receipt]:
+        in_run = self._recorder.scope() is not None
+        receipts = await off_the_loop(self._recorder.send, events, in_run)
+        self._recorder.follow(receipts)
+        return receipts

@@ -1,0 +1,1 @@
+"""Recording calls as they happen, linked by the run that they happen in."""

@@ -1,0 +1,207 @@
+"""One call of a tool or a model, from its start to the event that records it."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
+from typing import Any, Protocol, Self
+
+from piper_ledger.agent import wire
+from piper_ledger.agent.capture import inheritance, premises
+from piper_ledger.agent.capture import scope as scopes
+from piper_ledger.agent.capture.scope import Scope
+from piper_ledger.agent.capture.values import Snapshots
+from piper_ledger.agent.capture.waiting import off_the_loop
+from piper_ledger.agent.recorder import Event, Recorder
+from piper_ledger.agent.spooling.courier import warn
+from piper_ledger.errors import LedgerError
+
+Cost = Mapping[str, Any]
+
+current: ContextVar["Call | None"] = ContextVar("piper_ledger.call", default=None)
+
+
+class Expectation(Protocol):
+    """What is put on record before a tool is called, and what closes it afterwards."""
+
+    mitigations: list[str]
+
+    def before(
+        self, query: Callable[..., Any], call_id: str, tool: str, args: Any, success: float | None
+    ) -> list[dict[str, Any]]: ...
+
+    def after(self, tool_event: dict[str, Any]) -> list[dict[str, Any]]: ...
+
+
+class Call:
+    """A call under way. Its event will have this `id`, and whatever else is set here by its end.
+
+    `status` is worked out from how the call ends, unless it is set, as to "partial".
+    """
+
+    def __init__(self, recorder: Recorder, snapshots: Snapshots, scope: Scope) -> None:
+        self.id = wire.new_id()
+        self.result: Any = None
+        self.cost: Cost | None = None
+        self.status: str | None = None
+        self.mitigations: Sequence[str] = ()
+        self._recorder = recorder
+        self._snapshots = snapshots
+        self._scope = scope
+
+    def __enter__(self) -> Self:
+        self._prepare()
+        return self._start()._step_in()
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        self._step_out()
+        self._keep(self._finish(error), error)
+
+    async def __aenter__(self) -> Self:
+        await self._prepare_off_the_loop()
+        return self._start()._step_in()
+
+    async def __aexit__(self, _: object, error: BaseException | None, __: object) -> None:
+        self._step_out()
+        await self._keep_off_the_loop(self._finish(error), error)
+
+    def _prepare(self) -> None:
+        """Whatever has to be asked or appended before the call."""
+
+    async def _prepare_off_the_loop(self) -> None:
+        pass
+
+    def _events(self, measured: dict[str, Any], error: BaseException | None) -> list[Event]:
+        raise NotImplementedError
+
+    def _start(self) -> Self:
+        inheritance.install()
+        self._at = wire.timestamp()
+        self._started = time.perf_counter()
+        return self
+
+    def _step_in(self) -> Self:
+        self._outer = scopes.current(), current.get()
+        scopes.enter(self._scope._replace(parent=self.id))
+        current.set(self)
+        return self
+
+    def _step_out(self) -> None:
+        scope, call = self._outer
+        ours = scope and scope.home == self._scope.home
+        scopes.enter(scope._replace(parent=self.id) if scope and ours else scope)
+        current.set(call)
+
+    def _finish(self, error: BaseException | None) -> list[Event]:
+        measured: dict[str, Any] = {
+            "duration_ms": round((time.perf_counter() - self._started) * 1000, 3)
+        }
+        if error is not None and not isinstance(error, GeneratorExit):
+            measured["error"] = self._snapshots.of(_describe(error))
+        if self.cost is not None:
+            measured["cost"] = self._snapshots.of(self.cost)
+        return self._events(measured, error)
+
+    def _event(self, kind: str, body: dict[str, Any]) -> Event:
+        event = {"kind": kind, "id": self.id, "at": self._at, "body": body}
+        return self._recorder.place(event, self._scope)
+
+    def _keep(self, events: list[Event], error: BaseException | None) -> None:
+        try:
+            self._recorder.keep(events)
+        except LedgerError as failure:  # only a client with no spool gets here
+            if error is None:
+                raise
+            warn(f"event {self.id} is lost: {failure}")
+
+    async def _keep_off_the_loop(self, events: list[Event], error: BaseException | None) -> None:
+        if error is None or isinstance(error, Exception):
+            await off_the_loop(self._keep, events, error)
+        else:  # a task that is being cancelled or closed may not get to wait again
+            self._keep(events, error)
+
+
+class ModelCall(Call):
+    def __init__(self, recorder: Recorder, snapshots: Snapshots, scope: Scope, model: str) -> None:
+        super().__init__(recorder, snapshots, scope)
+        self._model = model
+
+    def _events(self, measured: dict[str, Any], error: BaseException | None) -> list[Event]:
+        reply = self._snapshots.of("" if self.result is None else self.result)
+        body = {"role": "assistant", "text": "", "model": self._model, **measured}
+        body |= {"text": reply} if isinstance(reply, str) else {"meta": {"result": reply}}
+        return [self._event("message", body)]
+
+
+class ToolCall(Call):
+    def __init__(
+        self,
+        recorder: Recorder,
+        snapshots: Snapshots,
+        scope: Scope,
+        tool: str,
+        args: dict[str, Any],
+        success: float | None,
+        expectation: Expectation | None,
+    ) -> None:
+        super().__init__(recorder, snapshots, scope)
+        self._tool = tool
+        self._args = snapshots.of(args)
+        self._success = success
+        self._expectation = expectation
+        self._is_checked = bool(scope.acts_on) and scope.on_stale != "ignore"
+
+    def _prepare(self) -> None:
+        if self._is_checked:
+            self._object_to(premises.doubts(self._recorder, self._scope.acts_on))
+        if self._expectation:
+            self._announce(self._expectation)
+
+    async def _prepare_off_the_loop(self) -> None:
+        if self._is_checked:
+            self._object_to(
+                await off_the_loop(premises.doubts, self._recorder, self._scope.acts_on)
+            )
+        if self._expectation:
+            await off_the_loop(self._announce, self._expectation)
+
+    def _object_to(self, doubts: dict[str, str]) -> None:
+        # Past this method, _prepare, __enter__ and the decorator's wrapper, to the agent's line.
+        premises.object_to(doubts, self._scope.on_stale, self._tool, stacklevel=5)
+
+    def _announce(self, expectation: Expectation) -> None:
+        args = self._recorder.scrubber.value(self._args)
+        events = expectation.before(self._recorder.query, self.id, self._tool, args, self._success)
+        self.mitigations = expectation.mitigations
+        for event in events:
+            placed = self._recorder.place({"at": wire.timestamp(), **event}, self._scope)
+            self._recorder.keep([placed])
+            self._scope = self._scope._replace(parent=placed["id"])
+
+    def _events(self, measured: dict[str, Any], error: BaseException | None) -> list[Event]:
+        status = (self.status or "ok") if error is None else _status(error)
+        body = {"tool": self._tool, "status": status, "args": self._args, **measured}
+        if error is None or self.result is not None:
+            body["result"] = self._snapshots.of(self.result)
+        event = self._event("tool", body)
+        if not self._expectation:
+            return [event]
+        scope = self._scope._replace(parent=self.id)
+        closing = self._expectation.after(dict(event))
+        return [event, *(self._recorder.place(each, scope) for each in closing)]
+
+
+def _status(error: BaseException) -> str:
+    if isinstance(error, GeneratorExit):
+        return "partial"
+    if isinstance(error, NotImplementedError):
+        return "unsupported"
+    # By name, since subprocess and most HTTP clients do not derive theirs from TimeoutError.
+    timed_out = any("Timeout" in kind.__name__ for kind in type(error).__mro__)
+    return "timeout" if timed_out else "error"
+
+
+def _describe(error: BaseException) -> str:
+    try:
+        return f"{type(error).__qualname__}: {error}".removesuffix(": ")
+    except Exception:
+        return type(error).__qualname__

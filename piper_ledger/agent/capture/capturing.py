@@ -1,0 +1,192 @@
+"""What `Client` and `AsyncClient` share: their options, and recording by itself."""
+
+import os
+import time
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, overload
+
+from piper_ledger.agent import wire
+from piper_ledger.agent.capture import calls, premises
+from piper_ledger.agent.capture.calls import Call, Cost, Expectation, ModelCall, ToolCall
+from piper_ledger.agent.capture.runs import ActingOn, Run, narrowed
+from piper_ledger.agent.capture.scope import OnStale
+from piper_ledger.agent.capture.values import Snapshots
+from piper_ledger.agent.recorder import Recorder
+from piper_ledger.agent.statements import given
+from piper_ledger.home import Home
+
+if TYPE_CHECKING:
+    from piper_ledger.agent.capture.wrapping import Captured
+
+Tool = TypeVar("Tool", bound=Callable[..., Any])
+Value = TypeVar("Value")
+Arguments = ParamSpec("Arguments")
+
+_SUCCESS_WINDOW_S = 3600
+
+
+class _PredictedSuccess:
+    """The agent's own report of how the call went settles nothing: a ruling does."""
+
+    def __init__(self) -> None:
+        self.mitigations: list[str] = []
+
+    def before(
+        self, query: Callable[..., Any], call_id: str, tool: str, args: Any, success: float | None
+    ) -> list[dict[str, Any]]:
+        body = {
+            "text": f"Call {call_id} of {tool} succeeds",
+            "probability": success,
+            "window": {"end": wire.timestamp(time.time_ns() + _SUCCESS_WINDOW_S * 10**9)},
+            "category": "tool-success",
+        }
+        return [{"kind": "prediction", "body": body}]
+
+    def after(self, tool_event: dict[str, Any]) -> list[dict[str, Any]]:
+        return []
+
+
+class Capturing:
+    def __init__(
+        self,
+        *,
+        home: str | os.PathLike[str] | None = None,
+        source: str | None = None,
+        stream: str | None = None,
+        roles: Sequence[str] | None = None,
+        spool: bool | str | os.PathLike[str] | None = None,
+        timeout: float = 60.0,
+        retry_for: float = 5.0,
+    ) -> None:
+        """`source` and `stream` go on every event that names none. `roles` narrows what the
+        connection may do. `timeout` bounds the wait for each reply.
+
+        While the writer is away, whatever is recorded by `tool` or inside `run` waits on disk, in
+        the spool. With `spool=True`, or a directory for it, everything does, and with
+        `spool=False` nothing. What is not spooled is retried for `retry_for` seconds, unchanged,
+        so that it is never stored twice.
+        """
+        defaults = given(source=source, stream=stream)
+        self._recorder = Recorder(Home(home), defaults, roles, spool, timeout, retry_for)
+        self._snapshots = Snapshots(self._recorder.scrubber)
+
+    def run(
+        self,
+        stream: str | None = None,
+        *,
+        model: str | None = None,
+        prompt_version: str | None = None,
+        commit: str | None = None,
+        acts_on: Iterable[str] = (),
+        on_stale: OnStale | None = None,
+    ) -> Run:
+        """A block, for `with` or `async with`, whose events share a stream and link themselves.
+
+        Each takes the one before it as its parent, also in the tasks, threads and processes that
+        are started inside. `acts_on` and `on_stale` are as for `acting_on`.
+        """
+        body = given(model=model, prompt_version=prompt_version, commit=commit)
+        return Run(self._recorder, stream, body, premises.ids(acts_on), premises.policy(on_stale))
+
+    def acting_on(self, *ids: str, on_stale: OnStale | None = None) -> ActingOn:
+        """A block whose tool calls, decisions and repairs take these events as their support.
+
+        Before each call of a `tool`, a premise that has fallen gives a StalePremiseWarning. With
+        `on_stale="raise"` the call raises StalePremise instead of running; "ignore" asks nothing.
+        """
+        return ActingOn(self._recorder, premises.ids(ids), premises.policy(on_stale))
+
+    @overload
+    def tool(self, function: Tool, /) -> Tool: ...
+
+    @overload
+    def tool(
+        self,
+        /,
+        *,
+        name: str | None = None,
+        success: float | Callable[..., float] | None = None,
+        cost: Cost | Callable[[Any], Cost] | None = None,
+        acts_on: Iterable[str] | Callable[..., Iterable[str]] = (),
+        on_stale: OnStale | None = None,
+    ) -> Callable[[Tool], Tool]: ...
+
+    def tool(
+        self,
+        function: Any = None,
+        /,
+        *,
+        name: str | None = None,
+        success: float | Callable[..., float] | None = None,
+        cost: Cost | Callable[[Any], Cost] | None = None,
+        acts_on: Iterable[str] | Callable[..., Iterable[str]] = (),
+        on_stale: OnStale | None = None,
+    ) -> Any:
+        """Record each call of a function: its arguments, result or error, duration and cost.
+
+        `success` is the probability that the call succeeds, and is appended before it. That and
+        `acts_on` may be functions of the call's arguments, and `cost` a function of its result.
+        """
+        from piper_ledger.agent.capture.wrapping import wrap  # `inspect` is slow to import
+
+        premises.policy(on_stale)
+        if not (success is None or callable(success) or 0 <= success <= 1):
+            raise ValueError(f"success must be between 0 and 1, not {success!r}")
+        rests_on = acts_on if callable(acts_on) else premises.ids(acts_on)
+
+        def decorate(function: Any) -> Any:
+            if isinstance(function, (staticmethod, classmethod)):
+                return type(function)(decorate(function.__func__))
+            if not callable(function):
+                raise TypeError("tool() decorates a function. To rename it, use tool(name=...)")
+            tool = name or str(getattr(function, "__name__", type(function).__name__))
+
+            def new_call(named: dict[str, Any], args: Any, kwargs: Mapping[str, Any]) -> Call:
+                ids = premises.ids(rests_on(*args, **kwargs)) if callable(rests_on) else rests_on
+                scope = narrowed(self._recorder, ids, on_stale)
+                chance = success(*args, **kwargs) if callable(success) else success
+                expectation: Expectation | None = None if chance is None else _PredictedSuccess()
+                return ToolCall(
+                    self._recorder, self._snapshots, scope, tool, named, chance, expectation
+                )
+
+            return wrap(function, new_call, cost)
+
+        return decorate if function is None else decorate(function)
+
+    @overload
+    def capture(  # type: ignore[overload-overlap]
+        self,
+        tool: Callable[Arguments, Coroutine[Any, Any, Value]],
+        /,
+        *args: Arguments.args,
+        **kwargs: Arguments.kwargs,
+    ) -> "Awaitable[Captured[Value]]": ...
+
+    @overload
+    def capture(
+        self, tool: Callable[Arguments, Value], /, *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> "Captured[Value]": ...
+
+    def capture(self, tool: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """Call a function as a `tool`, and return its `value` with the `id` to cite it by."""
+        from piper_ledger.agent.capture.wrapping import MARK, capture
+
+        return capture(tool if hasattr(tool, MARK) else self.tool(tool), args, kwargs)
+
+    def model_call(self, model: str) -> Call:
+        """A block that times a call of a model. Set `result` and `cost` on what it gives."""
+        return ModelCall(self._recorder, self._snapshots, narrowed(self._recorder, (), None), model)
+
+    @property
+    def current_call(self) -> Call:
+        """Inside a `tool`: the call, with its `id`, on which to set `cost` or `status`."""
+        if (call := calls.current.get()) is None:
+            raise LookupError("current_call is for use inside a function decorated with tool")
+        return call
+
+    def _premises(
+        self, ids: Iterable[str], on_stale: OnStale | None
+    ) -> tuple[tuple[str, ...], OnStale]:
+        scope = narrowed(self._recorder, (), premises.policy(on_stale))
+        return premises.ids(ids) or scope.acts_on, scope.on_stale

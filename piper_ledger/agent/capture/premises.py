@@ -1,0 +1,46 @@
+"""Looking at what an action rests on before it is taken."""
+
+import warnings
+from collections.abc import Iterable
+from typing import get_args
+
+from piper_ledger.agent.capture.scope import OnStale
+from piper_ledger.agent.recorder import Recorder
+from piper_ledger.agent.spooling.courier import warn
+from piper_ledger.errors import LedgerError, StalePremise, StalePremiseWarning
+
+
+def ids(given: str | Iterable[str]) -> tuple[str, ...]:
+    named = (given,) if isinstance(given, str) else tuple(given)
+    if not all(isinstance(id, str) for id in named):
+        raise TypeError("premises are the ids of events, such as receipt.id")
+    return tuple(dict.fromkeys(named))
+
+
+def policy(on_stale: OnStale | None) -> OnStale | None:
+    if on_stale not in (None, *get_args(OnStale)):
+        raise ValueError(f'on_stale must be "warn", "raise" or "ignore", not {on_stale!r}')
+    return on_stale
+
+
+def doubts(recorder: Recorder, premises: Iterable[str]) -> dict[str, str]:
+    """Those that are not current, each as stale, retracted or unknown."""
+    found = {}
+    for id in premises:
+        try:
+            found[id] = recorder.query("status", id=id)["status"]
+        except LedgerError as error:
+            # A ledger that cannot be asked must not stop the agent.
+            warn(f"cannot tell whether {id} is current: {error}")
+            found[id] = "unknown"
+    return {id: status for id, status in found.items() if status != "current"}
+
+
+def object_to(found: dict[str, str], on_stale: OnStale, action: str, stacklevel: int) -> None:
+    fallen = [f"{id} ({status})" for id, status in found.items() if status != "unknown"]
+    if not fallen or on_stale == "ignore":
+        return
+    message = f"{action} rests on {', '.join(fallen)}. For the cause, see: piper-ledger why ID"
+    if on_stale == "raise":
+        raise StalePremise(message)
+    warnings.warn(message, StalePremiseWarning, stacklevel=stacklevel + 1)

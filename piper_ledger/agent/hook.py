@@ -1,0 +1,138 @@
+"""A coding agent's tool hook, as an event.
+
+This runs twice for every tool call, in a new process, so it imports as little as it can.
+"""
+
+from __future__ import annotations
+
+import json
+import sys
+
+from piper_ledger.agent import wire
+from piper_ledger.agent.capture.values import Snapshots
+from piper_ledger.agent.scrubbing import Scrubber
+from piper_ledger.agent.spooling.courier import Courier
+from piper_ledger.agent.spooling.spool import Spool
+from piper_ledger.errors import LedgerError, Refused
+from piper_ledger.home import Home, decode
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+    from typing import Any
+
+SOURCE = "claude-code"
+
+_CONTEXT = ("cwd", "permission_mode", "agent_id", "agent_type")
+_MAX_LABEL_BYTES = 90  # two of them go into an id
+
+
+def event_of(
+    hook: dict[str, Any], source: str, snapshot: Callable[[Any], Any]
+) -> dict[str, Any] | None:
+    """None for a hook that is not about a tool."""
+    moment = hook["hook_event_name"]
+    if moment not in ("PreToolUse", "PostToolUse", "PostToolUseFailure"):
+        return None
+    tool = hook.get("tool_name")
+    if not tool or not isinstance(tool, str):
+        raise Refused("invalid", f"tool_name: required in a {moment} hook")
+    session, use = _label(hook.get("session_id")), _label(hook.get("tool_use_id"))
+    id = f"hook:{session or ''}:{use}" if use else wire.new_id()
+    event = {"id": id, "at": wire.timestamp(), "source": source, "stream": session}
+    args = snapshot(hook.get("tool_input"))
+    meta = snapshot({name: hook[name] for name in _CONTEXT if name in hook})
+    if moment == "PreToolUse":
+        # On record before the tool runs, in case it is denied or never comes back.
+        request = {"role": "tool_request", "text": tool, "meta": {**meta, "args": args}}
+        return {**event, "id": f"{id}:request", "kind": "message", "body": request}
+    body = {"tool": tool, "status": _status(hook), "args": args, "meta": meta}
+    for ours, theirs in (("result", "tool_response"), ("error", "error")):
+        if theirs in hook:
+            body[ours] = snapshot(hook[theirs])
+    duration: Any = hook.get("duration_ms")
+    if type(duration) in (int, float) and 0 <= duration < 1e18:
+        body["duration_ms"] = duration
+    return {**event, "kind": "tool", "parents": [f"{id}:request"] if use else [], "body": body}
+
+
+def record(data: bytes, home: Home, source: str) -> dict[str, int]:
+    """Append or spool what the hook tells of, and count which it was."""
+    scrubber = Scrubber.for_home(home)
+    event = event_of(_parse(data), source, Snapshots(scrubber).of)
+    counts = {"appended": 0, "duplicates": 0, "spooled": 0}
+    if event is None:
+        return counts
+    line = scrubber.encode([event], wire.encode)
+    courier = Courier(home, ["agent"], Spool(home))
+    try:
+        return {**counts, "appended" if courier.send(line) else "spooled": 1}
+    except Refused as refusal:
+        if refusal.code == "conflict" and refusal.message.partition("another ")[2][:3] == "at.":
+            return {**counts, "duplicates": 1}  # the same call, told of again a moment later
+        courier.set_aside(line, refusal)
+        raise Refused(refusal.code, f"{refusal}. It is kept: {home.command('spool')}") from None
+
+
+def main(words: Sequence[str]) -> int:
+    """The exit code. It is never 2, which the coding agent takes as an order to block the tool."""
+    try:
+        options = _options(words)
+        home = Home(options.get("--home"), skim=True)
+        counts = record(sys.stdin.buffer.read(), home, options.get("--source", SOURCE))
+    except (LedgerError, OSError) as error:
+        if "--json" in words:
+            reason = {"code": getattr(error, "code", "invalid"), "message": str(error)}
+            print(json.dumps({"ok": False, "error": reason}))
+        print(f"piper-ledger hook: {ascii(str(error))[1:-1]}", file=sys.stderr)
+        return 1
+    if "--json" in words:  # otherwise nothing: the coding agent reads what a hook prints
+        print(json.dumps(counts))
+    return 0
+
+
+def _options(words: Sequence[str]) -> dict[str, str]:
+    options = {}
+    rest = iter(words)
+    for word in rest:
+        name, equals, value = word.partition("=")
+        if name in ("--home", "--source"):
+            options[name] = value if equals else next(rest, "")
+            if not options[name]:
+                raise Refused("invalid", f"{name} needs a value")
+        elif word not in ("hook", "--json"):
+            raise Refused("invalid", f"unknown option {word}. See: piper-ledger hook --help")
+    return options
+
+
+def _parse(data: bytes) -> dict[str, Any]:
+    try:
+        hook = json.loads(decode(data))
+    except (ValueError, RecursionError) as error:
+        raise Refused("invalid", f"standard input is not a hook's JSON: {error}") from None
+    if not isinstance(hook, dict) or "hook_event_name" not in hook:
+        raise Refused("invalid", "standard input must be a JSON object with hook_event_name")
+    return hook
+
+
+def _status(hook: dict[str, Any]) -> str:
+    if hook["hook_event_name"] == "PostToolUseFailure":
+        return "error"
+    response = hook.get("tool_response")
+    if not isinstance(response, dict):
+        return "ok"
+    if response.get("success") is False or response.get("isError") is True:
+        return "error"
+    return "partial" if response.get("interrupted") is True else "ok"
+
+
+def _label(given: object) -> str | None:
+    """The coding agent's own id where it can be part of ours, and otherwise a digest of it."""
+    if given is None or given == "":
+        return None
+    text = str(given)
+    if text.isprintable() and " " not in text and len(text.encode()) <= _MAX_LABEL_BYTES:
+        return text
+    from hashlib import sha256
+
+    return sha256(text.encode(errors="backslashreplace")).hexdigest()[:32]

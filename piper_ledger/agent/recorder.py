@@ -1,0 +1,144 @@
+"""The way of an event out of the agent: placed in its run, scrubbed, then sent or spooled."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from piper_ledger.agent import asking, wire
+from piper_ledger.agent.capture import scope as scopes
+from piper_ledger.agent.capture.scope import Scope
+from piper_ledger.agent.scrubbing import Scrubber
+from piper_ledger.agent.spooling.courier import Courier, warn
+from piper_ledger.agent.spooling.spool import Spool
+from piper_ledger.errors import LedgerError, Refused
+from piper_ledger.home import Home
+
+Event = Mapping[str, Any]
+
+# The kinds that do something, and so rest on what the run acts on.
+_ACTIONS = ("tool", "decision", "repair")
+
+
+class Receipt(NamedTuple):
+    """Proof of a durable append. A `duplicate` was stored before, and this is its first receipt.
+
+    An event that is `spooled` has an id to cite, but as yet no `seq` (it is -1) and no `hash`.
+    """
+
+    id: str
+    seq: int
+    hash: str
+    duplicate: bool
+
+    @property
+    def spooled(self) -> bool:
+        return self.seq < 0
+
+
+class Recorder:
+    def __init__(
+        self,
+        home: Home,
+        defaults: Mapping[str, str],
+        roles: Sequence[str] | None,
+        spool: bool | str | os.PathLike[str] | None,
+        timeout: float,
+        retry_for: float,
+    ) -> None:
+        self.home = home
+        self.identity = os.path.realpath(home.name)
+        self.defaults = defaults
+        self.scrubber = Scrubber.for_home(home)
+        self._timeout = timeout
+        self._retry_for = retry_for
+        self._wire = wire.Wire(home, roles, timeout, retry_for)
+        self._always_spools = bool(spool)
+        self._courier = None
+        if spool is not False:
+            base = None if spool is True else spool
+            self._courier = Courier(home, roles, Spool(home, base), timeout)
+
+    def scope(self) -> Scope | None:
+        """The run around the caller, unless that belongs to another ledger."""
+        scope = scopes.current()
+        return scope if scope and scope.home == self.identity else None
+
+    def place(self, event: Event, scope: Scope | None) -> Event:
+        """Fill in what the event leaves open, from its run and then from the client."""
+        placed: dict[str, Any] = {**self.defaults}
+        if scope:
+            if scope.stream:
+                placed["stream"] = scope.stream
+            if scope.parent:
+                placed["parents"] = [scope.parent]
+            if scope.acts_on and event.get("kind") in _ACTIONS:
+                placed["support"] = [list(scope.acts_on)]
+        placed.update(event)
+        return wire.complete(placed)
+
+    def place_all(self, events: Iterable[Event], scope: Scope | None) -> list[Event]:
+        """An event that brings its id stays out of the run, to be a duplicate if sent again."""
+        return [self.place(e, scope if e.get("id") is None else None) for e in events]
+
+    def follow(self, receipts: Sequence[Receipt]) -> None:
+        """Make the last of these the parent of whatever the run does next."""
+        if receipts and (scope := self.scope()):
+            scopes.enter(scope._replace(parent=receipts[-1].id))
+
+    def send(self, events: Sequence[Event], in_run: bool) -> list[Receipt]:
+        line = self.scrubber.encode(events, wire.encode)
+        if self._courier and (in_run or self._always_spools):
+            if reply := self._courier.send(line):
+                return _receipts(reply)
+            self._courier.watch()
+            return [Receipt(event["id"], -1, "", False) for event in events]
+        self._deliver_spooled()
+        return _receipts(self._wire.request(line))
+
+    def keep(self, events: Iterable[Event]) -> None:
+        """Send what was captured on the agent's behalf. With a spool, this never raises."""
+        for event in events:
+            if not self._courier:
+                self.send([event], in_run=True)
+                continue
+            try:
+                self._keep(event, self._courier)
+            except LedgerError as error:
+                warn(f"event {event['id']} is lost: {error}")
+
+    def pipeline(self, batches: Iterable[Iterable[Event]]) -> Iterator[list[Receipt]]:
+        self._deliver_spooled()
+        placed = (self.place_all(batch, self.scope()) for batch in batches)
+        for reply in self._wire.pipeline(self.scrubber.encode(b, wire.encode) for b in placed):
+            yield _receipts(reply)
+
+    def query(self, name: str, /, **parameters: Any) -> dict[str, Any]:
+        if self._courier:  # so that the answer takes in what this account has spooled
+            self._courier.flush(0)
+        return asking.ask(self.home, name, parameters, self._timeout)
+
+    def flush(self, timeout: float) -> bool:
+        return self._courier is None or self._courier.flush(timeout)
+
+    def close(self) -> None:
+        self._wire.close()
+        if self._courier:
+            self._courier.flush(0)
+            self._courier.close()
+
+    def _keep(self, event: Event, courier: Courier) -> None:
+        try:
+            self.send([event], in_run=True)
+        except Refused as refusal:
+            courier.set_aside(self.scrubber.encode([event], wire.encode), refusal)
+            warn(f"event {event['id']} was refused: {refusal}. See: {self.home.command('spool')}")
+
+    def _deliver_spooled(self) -> None:
+        """What is sent next may cite what waits, and must not overtake it."""
+        courier = self._courier
+        if courier and courier.spool.is_waiting() and not courier.flush(self._retry_for):
+            courier.deliver()  # raises, with the reason
+
+
+def _receipts(reply: dict[str, Any]) -> list[Receipt]:
+    return [Receipt(r["id"], r["seq"], r["hash"], r["duplicate"]) for r in reply["receipts"]]

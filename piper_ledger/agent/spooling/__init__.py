@@ -1,0 +1,1 @@
+"""Keeping events on disk while the writer is away, and delivering them afterwards."""

@@ -1,0 +1,97 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from harness.agents import recorded
+
+CALL = {
+    "session_id": "s-1",
+    "cwd": "/srv/app",
+    "tool_name": "Bash",
+    "tool_input": {"command": "PGPASSWORD=hunter2 psql"},
+    "tool_use_id": "toolu_1",
+}
+PRE = {**CALL, "hook_event_name": "PreToolUse"}
+POST = {
+    **CALL,
+    "hook_event_name": "PostToolUse",
+    "tool_response": {"stdout": "é"},
+    "duration_ms": 12,
+}
+FAILURE = {**CALL, "hook_event_name": "PostToolUseFailure", "tool_use_id": "toolu_2", "error": "No"}
+
+
+def tell(site, hook, *words):
+    return site.spawn("hook", *words, input=json.dumps(hook))
+
+
+def test_request_and_result_are_linked_and_recorded_once(site):
+    for hook in (PRE, POST, POST, FAILURE, {"hook_event_name": "Stop"}):
+        assert tell(site, hook) == (0, "", "")
+    request, done, failed = recorded(site)
+    assert request["body"]["meta"]["args"] == {"command": "PGPASSWORD=[secret:credential] psql"}
+    assert (done["parents"], done["stream"], done["role"]) == ([request["id"]], "s-1", "agent")
+    assert (done["body"]["result"], done["body"]["duration_ms"]) == ({"stdout": "é"}, 12)
+    assert (failed["body"]["status"], failed["body"]["error"]) == ("error", "No")
+
+
+def test_hook_spools_while_the_writer_is_away(new_site):
+    new_site.configure("[secrets]\npatterns = ['srv']")
+    assert json.loads(tell(new_site, PRE, "--json").out)["spooled"] == 1
+    new_site.start("writer")
+    assert tell(new_site, POST).status == 0
+    assert [item["kind"] for item in recorded(new_site)] == ["message", "tool"]
+    assert recorded(new_site)[1]["body"]["meta"]["cwd"] == "/[secret:pattern]/app"
+
+
+def test_odd_or_huge_output_is_still_recorded(site):
+    response = {"stdout": "x" * 6_000_000, "stderr": "\ud83d", "code": 0}
+    assert tell(site, {**POST, "session_id": "a b\n", "tool_response": response}).status == 0
+    result = recorded(site)[0]["body"]["result"]
+    assert (result["stdout"]["bytes"], result["stderr"]["reason"]) == (6_000_000, "not_json")
+
+
+@pytest.mark.parametrize(
+    ("words", "input"),
+    [
+        ([], ""),
+        ([], "[1]"),
+        ([], "[" * 9000),
+        ([], '{"hook_event_name": "PreToolUse"}'),
+        (["--nonsense"], json.dumps(PRE)),
+        (["--source="], json.dumps(PRE)),
+    ],
+    ids=range(6),
+)
+def test_hook_never_exits_2(new_site, words, input):
+    result = new_site.spawn("hook", *words, input=input)
+    assert (result.status, result.out) == (1, "")
+    assert result.err.startswith("piper-ledger hook: ")
+
+
+def test_broken_settings_block_no_tool_and_leak_nothing(site):
+    site.configure("[secrets")
+    result = tell(site, POST)
+    site.home.config_file.unlink()
+    assert (result.status, "config.toml" in result.err, recorded(site)) == (1, True, [])
+
+
+def test_account_that_is_no_agent_is_not_recorded_in_another_role(new_site):
+    new_site.grant(operator=[os.geteuid()])
+    new_site.start("writer")
+    assert (tell(new_site, POST).status, recorded(new_site)) == (1, [])
+
+
+def test_hook_loads_none_of_the_slow_modules(site):
+    code = (
+        "import sys; before = set(sys.modules); from piper_ledger.cli.start import main\n"
+        "try: main()\nfinally: print(*set(sys.modules) - before)"
+    )
+    line = [sys.executable, "-c", code, "--home", site.directory, "hook"]
+    loaded = subprocess.check_output(line, input=json.dumps(POST), text=True).split()
+    assert len(recorded(site)) == 1
+    slow = {"click", "typing", "pathlib", "tomllib", "socket", "datetime", "logging", "hashlib"}
+    assert slow.isdisjoint(loaded)
