@@ -1,1 +1,1 @@
-"""HTTP: the table of queries on query.sock."""
+"""HTTP: the table of queries, on query.sock and on a loopback port."""

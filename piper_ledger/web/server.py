@@ -1,63 +1,74 @@
-"""The `serve` process: keep the views current, and answer accounts that hold a role."""
+"""The `serve` process: keep the views current, and answer queries."""
 
 import asyncio
+import os
 import signal
+import socket
 import sys
+from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any
 
 import structlog
 import uvicorn
-from starlette.types import ASGIApp, Receive, Scope, Send
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
-from ledger.errors import Refusal
-from ledger.roles import roles_of
+from ledger.errors import InputError
 from ledger.sockets import listen, peer_uid
 from piper_ledger.home import Home
-from piper_ledger.web.api import application, refused
+from piper_ledger.web.api import application
+from piper_ledger.web.gate import Gate
 from projections.follower import Follower
 
 log = structlog.get_logger()
 
 
 class _PeerAware(H11Protocol):
-    """Puts the kernel's word on who is asking into each request's state."""
+    """Puts the kernel's word on who is asking into each request's state. Over TCP it has none."""
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self.app_state: dict[str, Any] = {"uid": peer_uid(transport.get_extra_info("socket"))}
+        peer = transport.get_extra_info("socket")
+        uid = peer_uid(peer) if peer.family == socket.AF_UNIX else None
+        self.app_state: dict[str, Any] = {"uid": uid}
 
 
-def _for_role_holders(app: ASGIApp, follower: Follower) -> ASGIApp:
-    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
-        uid = scope["state"]["uid"]
-        if roles_of(uid, follower.grants()):
-            await app(scope, receive, send)
-        else:
-            message = (
-                f"uid {uid} holds no role. An operator grants one under [roles] in config.toml"
-            )
-            await refused(Refusal("forbidden", message))(scope, receive, send)
+def _listen_on_loopback(port: int) -> socket.socket:
+    try:
+        listener = socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        raise InputError(
+            f"cannot listen on 127.0.0.1:{port}: {os.strerror(error.errno or 0)}. "
+            "Give another --port, or 0 for a free one"
+        ) from None
+    # Connections inherit it. Otherwise a body waits for the acknowledgement of its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
-    return guarded
 
-
-def serve(home: Home) -> None:
+def serve(home: Home, port: int | None, token: str | None, announce: Callable[[str], None]) -> None:
+    """`announce` is given the link to the port, before either socket answers."""
     path = home.path("query_socket")
     # uvicorn raises the signal again once it has stopped; this lets the clean-up below run.
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: sys.exit(0))
-    with Follower(home.path("ledger"), home.path("views")) as follower, listen(path) as listener:
+    with ExitStack() as stack:
+        follower = stack.enter_context(Follower(home.path("ledger"), home.path("views")))
+        gate = Gate(application(follower), follower.grants, token)
+        listeners = [] if port is None else [stack.enter_context(_listen_on_loopback(port))]
+        links = [f"http://127.0.0.1:{each.getsockname()[1]}/?token=" for each in listeners]
+        listeners.append(stack.enter_context(listen(path)))
+        stack.callback(path.unlink, missing_ok=True)
+        for link in links:
+            announce(link + gate.link_token)
         config = uvicorn.Config(
-            _for_role_holders(application(follower), follower),
+            gate,
             http=_PeerAware,
             ws="none",
             lifespan="off",
             log_level="warning",
+            proxy_headers=False,
             timeout_graceful_shutdown=5,
         )
         log.info("serve ready", socket=str(path))
-        try:
-            uvicorn.Server(config).run(sockets=[listener])
-        finally:
-            path.unlink(missing_ok=True)
+        uvicorn.Server(config).run(sockets=listeners)

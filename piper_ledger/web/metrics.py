@@ -1,0 +1,61 @@
+"""/metrics, in Prometheus's text format.
+
+No label takes an agent's text, so an agent cannot flood the operator's monitoring with series.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ledger.timestamps import SECOND, parse_time
+from projections import catalog
+from projections.follower import Follower
+from projections.views import Views
+
+TYPE = "text/plain; version=0.0.4; charset=utf-8"
+
+_STATES = ("resolved", "open", "not_observed", "annulled")
+
+
+class _Metric(NamedTuple):
+    name: str
+    type: str
+    help: str
+    # By their labels, as they are written. A value of None is left out, and not shown as zero.
+    samples: dict[str, float | None]
+
+
+def page(follower: Follower) -> str:
+    with follower.current() as (views, size):
+        metrics = list(_metrics(views, size))
+    lines = []
+    for metric in metrics:
+        name = f"piper_ledger_{metric.name}"
+        lines += [f"# HELP {name} {metric.help}", f"# TYPE {name} {metric.type}"]
+        lines += [f"{name}{labels} {n}" for labels, n in metric.samples.items() if n is not None]
+    return "\n".join(lines) + "\n"
+
+
+def _metrics(views: Views, size: int) -> Iterator[_Metric]:
+    yield _Metric("records_total", "counter", "Records in the ledger.", {"": size})
+    behind = max(0, size - views.position)
+    yield _Metric("views_behind_records", "gauge", "Records that the views lack.", {"": behind})
+    kinds = views.db.execute("SELECT kind, count(*) FROM events GROUP BY kind")
+    by_kind = {f'{{kind="{kind}"}}': count for kind, count in kinds}
+    yield _Metric("events_total", "counter", "Records in the views, by kind.", by_kind)
+    latest = views.value("SELECT time FROM events ORDER BY seq DESC LIMIT 1")
+    when = {"": latest and parse_time(latest) / SECOND}
+    yield _Metric("last_record_timestamp_seconds", "gauge", "The latest record's time.", when)
+    stale = catalog.query("stale").answer(views, {"limit": 0}, size)["total"]
+    yield _Metric("stale_events", "gauge", "Items on the stale worklist.", {"": stale})
+    cohorts = {
+        cohort: catalog.query("calibration").answer(views, {"cohort": cohort}, size)
+        for cohort in ("live", "retrospective")
+    }
+    states = {
+        f'{{cohort="{cohort}",state="{state}"}}': scores[state]
+        for cohort, scores in cohorts.items()
+        for state in _STATES
+    }
+    yield _Metric("predictions", "gauge", "First forecasts, by cohort and state.", states)
+    brier = {f'{{cohort="{cohort}"}}': scores["brier"] for cohort, scores in cohorts.items()}
+    yield _Metric("brier_score", "gauge", "The Brier score of those that are resolved.", brier)

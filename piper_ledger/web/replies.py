@@ -1,0 +1,18 @@
+"""Answers and errors as HTTP responses."""
+
+from typing import Any
+
+from starlette.responses import Response
+
+from ledger import encoding
+from ledger.errors import Refusal
+
+_STATUS = {"forbidden": 403, "not_found": 404, "busy": 503, "storage": 503}
+
+
+def json_response(value: Any, status: int = 200) -> Response:
+    return Response(encoding.dumps(value), status, media_type="application/json")
+
+
+def refused(refusal: Refusal, status: int | None = None) -> Response:
+    return json_response(refusal.as_reply(), status or _STATUS.get(refusal.code, 400))
