@@ -1,4 +1,12 @@
 """What experiments have recorded."""
 
-PROJECTIONS: tuple[str, ...] = ()
-QUERIES: dict[str, str] = {}
+PROJECTIONS = ("progress",)
+QUERIES = {
+    "experiments": "progress",
+    "experiment": "progress",
+    "replays": "progress",
+    "findings": "follow_through",
+    "scenarios": "follow_through",
+    "versions_tested": "material",
+    "suite_results": "material",
+}
