@@ -1,0 +1,1 @@
+"""Interventions that turn a claimed cause into a tested one."""

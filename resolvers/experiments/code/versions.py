@@ -1,0 +1,37 @@
+"""Evidence of the files that experiments tested, kept in step with the repository."""
+
+from collections.abc import Callable, Iterable
+
+from resolvers.experiments.code.repository import Repository
+from resolvers.experiments.notebook import Lab
+from resolvers.experiments.snapshots import Version, snapshot, supersede
+
+
+def snapshot_files(
+    lab: Lab, repository: Repository, sha: str, paths: Iterable[str]
+) -> dict[str, str]:
+    """The id of the evidence of each of these files, as it is at this commit."""
+    version_of = _versions(repository, sha)
+    return snapshot(lab, _stem(repository), {path: version_of(path) for path in paths})
+
+
+def recheck(lab: Lab, repository: Repository, sha: str) -> list[str]:
+    """Supersede the evidence of the tested files that differ at this commit, and name them."""
+    return supersede(lab, _stem(repository), _versions(repository, sha))
+
+
+def settle_on(lab: Lab, repository: Repository, revision: str) -> str:
+    """The commit to test. Only HEAD supersedes evidence: looking back changes nothing."""
+    sha = repository.resolve(revision)
+    if sha == repository.resolve("HEAD"):
+        recheck(lab, repository, sha)
+    return sha
+
+
+def _stem(repository: Repository) -> str:
+    return f"git:{repository.project}:"
+
+
+def _versions(repository: Repository, sha: str) -> Callable[[str], Version]:
+    blobs = repository.blobs(sha)
+    return lambda path: Version(blobs.get(path, "absent"), {"path": path, "commit": sha})

@@ -1,0 +1,49 @@
+"""Experiments on a `history`, with runners called in this process."""
+
+import sys
+
+from harness import simulated_agent
+from projections.experiments.progress import status_of
+from resolvers.experiments.code.suite import Suite
+from resolvers.experiments.notebook import Lab
+from resolvers.experiments.runs.replaying import Delegate, load_run
+from resolvers.experiments.runs.sweep import sweep
+from resolvers.isolation import Assurance, Isolation
+
+QUICK_PYTEST = (sys.executable, "-m", "pytest", "--disable-plugin-autoload", "--assert=plain")
+
+
+class Crash(BaseException):
+    """Ends an experiment as a kill would, with nothing more appended."""
+
+
+def lab_on(history, **options):
+    return Lab(history.access(), Assurance(), **options)
+
+
+def quick_suite(*arguments, time_limit_s=120):
+    return Suite((*QUICK_PYTEST, *arguments), Isolation(), time_limit_s)
+
+
+def swept(history, runner=simulated_agent.steady, *, fault=2, length=5, **options):
+    """Record a run with a fault, sweep it, and return the experiment."""
+    history.append(simulated_agent.recorded_run("run", fault, length))
+    lab, options = lab_on(history), {"reps": 10, "budget": 1000} | options
+    id = sweep(lab, load_run(lab, "run"), Delegate("runner", runner), **options)
+    return history.ask("experiment", id=id)
+
+
+def claims(history):
+    return history.ask("log", kind="claim", limit=10_000)["items"]
+
+
+def relations(history):
+    bodies = (claim["body"] for claim in claims(history))
+    return {
+        (*(b["relation"][k] for k in ("subject", "type", "object")), b["basis"]) for b in bodies
+    }
+
+
+def status(history, id):
+    with history.views() as views:
+        return status_of(views, views.record(id))

@@ -1,0 +1,40 @@
+import pytest
+
+from harness.accounts import OPERATOR
+from harness.labs import claims, lab_on, relations, status
+from harness.repositories import GitRepository, import_results
+from ledger.errors import Refusal
+from resolvers.experiments.code.repository import Repository
+from resolvers.experiments.code.suspects import suspects
+
+
+def test_history_ranks_the_file_first_but_only_as_a_correlation(history, tmp_path):
+    git = GitRepository(tmp_path / "shop")
+    for number in range(16):
+        broke = number % 4 == 1
+        names = ["prices.py"] * broke + ["notes.txt"] * (number % 3 != 1)
+        sha = git.commit(dict.fromkeys(names, str(number)))
+        import_results(history, git, sha, **{"failed" if broke else "passed": ["t::total"]})
+    git.commit({"unreported.py": ""})
+
+    id = suspects(lab_on(history), Repository(git.path))
+
+    (top,) = history.ask("experiment", id=id)["report"]["suspects"]
+    counts = [top[key] for key in ("touched_failed", "touched", "untouched_failed", "untouched")]
+    assert (top["file"], top["gap"], counts) == ("prices.py", 1, [4, 4, 0, 8])
+    assert relations(history) == {("prices.py", "correlates_with", "t::total", "inferred")}
+
+    report = history.ask("suite_results", project="shop")["items"][0]["id"]
+    history.add("retraction", {"reason": "wrong commit"}, by=OPERATOR, about=report)
+    assert status(history, claims(history)[0]["id"]) == "stale"
+    assert history.ask("suite_results", project="shop")["total"] == 15
+
+
+def test_no_results_is_not_the_same_as_no_suspects(history, tmp_path):
+    git = GitRepository(tmp_path / "shop")
+    sha = git.commit({"a.py": ""})
+    with pytest.raises(Refusal, match="import junit"):
+        suspects(lab_on(history), Repository(git.path))
+    import_results(history, git, sha, passed=["t::total"])
+    id = suspects(lab_on(history), Repository(git.path))
+    assert history.ask("experiment", id=id)["verdict"] == "inconclusive"
