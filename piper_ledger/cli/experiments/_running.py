@@ -1,0 +1,114 @@
+"""The options and the setting that the commands which run experiments share."""
+
+import math
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ledger.errors import InputError
+from piper_ledger.cli.call import Call
+from piper_ledger.cli.experiments._reports import show_experiment
+from piper_ledger.cli.terminal import progress
+
+if TYPE_CHECKING:
+    from resolvers.experiments.code.suite import Suite
+    from resolvers.experiments.notebook import Lab
+    from resolvers.experiments.runs.replaying import Delegate
+
+Decorator = Callable[[Callable[..., None]], Callable[..., None]]
+
+
+def _together(*options: Decorator) -> Decorator:
+    def decorate(function: Callable[..., None]) -> Callable[..., None]:
+        for option in reversed(options):
+            function = option(function)
+        return function
+
+    return decorate
+
+
+_confinement = _together(
+    click.option("--account", metavar="NAME", help="Run isolated, in this account. Needs root."),
+    click.option("--pass-env", metavar="NAME", multiple=True, help="Let this variable through."),
+    click.option(
+        "--timeout",
+        type=click.FloatRange(0, min_open=True),
+        metavar="SECONDS",
+        default=300,
+        show_default=True,
+        help="The time limit of one replay.",
+    ),
+)
+runner_options = _together(
+    click.option(
+        "--runner", metavar="PROGRAM", required=True, help="A command, or module:function."
+    ),
+    click.option("--reps", type=int, required=True, help="Replays of each change: at least 2."),
+    click.option("--seed", type=click.IntRange(0), default=0, help="Decides every replay's seed."),
+    _confinement,
+)
+repository_options = _together(
+    click.option(
+        "--repo",
+        type=click.Path(exists=True, file_okay=False, path_type=Path),
+        default=".",
+        help="The git repository.  [default: the current directory]",
+    ),
+    click.option("--project", metavar="NAME", help="Its name.  [default: its directory's]"),
+)
+suite_options = _together(
+    repository_options,
+    click.option(
+        "--pytest", metavar="COMMAND", help="How to start pytest.  [default: this Python's]"
+    ),
+    click.option("--reps", default=3, show_default=True, help="Runs that must agree: at least 2."),
+    _confinement,
+)
+commit_option = click.option(
+    "--commit", metavar="REV", default="HEAD", show_default=True, help="The commit to look at."
+)
+
+
+class Confinement:
+    """Where the agent's code runs, from the options that every experiment takes."""
+
+    def __init__(
+        self, call: Call, account: str | None, pass_env: tuple[str, ...], timeout: float
+    ) -> None:
+        from piper_ledger.isolating import isolation_for
+
+        if not math.isfinite(timeout):
+            raise InputError("--timeout must be a number of seconds.")
+        self.isolation = isolation_for(call.home, account, pass_env=pass_env)
+        self.timeout = timeout
+
+    def delegate(self, program: str) -> "Delegate":
+        from resolvers.experiments.runs.replaying import delegate
+        from resolvers.isolation import parse_program
+
+        return delegate(parse_program(program), self.isolation, self.timeout)
+
+    def suite(self, pytest: str | None) -> "Suite":
+        from resolvers.experiments.code.suite import Suite, pytest_command
+
+        return Suite(pytest_command(pytest), self.isolation, self.timeout)
+
+
+def conduct(
+    call: Call, confinement: Confinement | None, experiment: Callable[["Lab"], str]
+) -> None:
+    """Run an experiment under a progress bar, then print its report."""
+    from resolvers.experiments.notebook import Lab
+    from resolvers.isolation import Assurance
+
+    assurance = confinement.isolation.assess() if confinement else Assurance()
+    access = call.access("resolver")
+    with progress("Replaying") as advance:
+        id = experiment(Lab(access, assurance, advance))
+    answer: dict[str, Any] = access.ask("experiment", id=id)
+    call.show(answer, show_experiment)
+    if answer["verdict"] in ("failed", "still_fails"):
+        sys.exit(1)

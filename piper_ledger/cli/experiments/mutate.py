@@ -1,0 +1,56 @@
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ledger.errors import InputError
+from piper_ledger.cli.call import Call, ledger_command
+from piper_ledger.cli.experiments._running import Confinement, commit_option, conduct, suite_options
+
+
+@ledger_command
+@click.argument("targets", nargs=-1)
+@commit_option
+@click.option(
+    "--max-mutants",
+    type=click.IntRange(1, 1000),
+    default=20,
+    show_default=True,
+    help="How many to try, the most suspect files first.",
+)
+@suite_options
+def command(
+    call: Call,
+    targets: tuple[str, ...],
+    commit: str,
+    max_mutants: int,
+    repo: Path,
+    project: str | None,
+    pytest: str | None,
+    reps: int,
+    **options: Any,
+) -> None:
+    """Break functions in a scratch copy, and record which tests fail.
+
+    A target is a directory, a file or FILE::FUNCTION, from the top of the repository. With none,
+    it is every Python file but the tests. Give the same command again to resume.
+
+    Example: piper-ledger mutate shop/prices.py::total --pytest '.venv/bin/pytest -m fast'
+    """
+    if find_spec("libcst") is None:
+        raise InputError(
+            "mutate needs libcst. Install it with: pip install 'piper-ledger[mutation]'"
+        )
+    from resolvers.experiments.code.mutation import mutate
+    from resolvers.experiments.code.repository import Repository
+
+    confinement = Confinement(call, **options)
+    repository, suite = Repository(repo, project), confinement.suite(pytest)
+    conduct(
+        call,
+        confinement,
+        lambda lab: mutate(
+            lab, repository, suite, targets, revision=commit, reps=reps, max_mutants=max_mutants
+        ),
+    )

@@ -1,0 +1,34 @@
+from pathlib import Path
+from typing import Any
+
+from piper_ledger.cli.call import Call, ledger_command
+from piper_ledger.cli.experiments._running import commit_option, repository_options
+from piper_ledger.cli.terminal import say
+
+
+@ledger_command
+@commit_option
+@repository_options
+def command(call: Call, commit: str, repo: Path, project: str | None) -> None:
+    """Make conclusions stale where the tested code has changed since.
+
+    Example: piper-ledger recheck --repo ~/shop
+    """
+    from resolvers.experiments.code.repository import Repository
+    from resolvers.experiments.code.versions import recheck
+    from resolvers.experiments.notebook import Lab
+    from resolvers.isolation import Assurance
+
+    repository = Repository(repo, project)
+    sha = repository.resolve(commit)
+    changed = recheck(Lab(call.access("resolver"), Assurance()), repository, sha)
+    call.show({"project": repository.project, "commit": sha, "changed": changed}, _show)
+
+
+def _show(result: dict[str, Any]) -> None:
+    for path in result["changed"]:
+        say(f"changed  {path}")
+    if result["changed"]:
+        say("What rested on these files is stale. See: piper-ledger stale")
+    else:
+        say(f"No tested file of {result['project']} has changed.")

@@ -1,0 +1,44 @@
+from typing import Any
+
+import click
+
+from piper_ledger.cli.call import Call, ledger_command
+from piper_ledger.cli.experiments._running import Confinement, conduct, runner_options
+
+
+@ledger_command
+@click.argument("sweep")
+@click.option("--proposer", metavar="PROGRAM", required=True, help="What offers the fixes.")
+@click.option("--threshold", type=float, required=True, help="The score every replay must reach.")
+@click.option(
+    "--top", type=click.IntRange(1, 10), default=3, show_default=True, help="Steps to repair."
+)
+@runner_options
+def command(
+    call: Call,
+    sweep: str,
+    proposer: str,
+    threshold: float,
+    top: int,
+    runner: str,
+    reps: int,
+    seed: int,
+    **options: Any,
+) -> None:
+    """Try fixes for the steps that a sweep blamed, and keep what holds.
+
+    \b
+    Example: piper-ledger repair SWEEP --runner replay:run --proposer replay:propose \\
+                 --threshold 0.8 --reps 5
+    """
+    from resolvers.experiments.runs.repair import repair
+
+    confinement = Confinement(call, **options)
+    programs = confinement.delegate(runner), confinement.delegate(proposer)
+    conduct(
+        call,
+        confinement,
+        lambda lab: repair(
+            lab, sweep, *programs, threshold=threshold, reps=reps, top=top, seed=seed
+        ),
+    )

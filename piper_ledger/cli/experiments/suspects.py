@@ -1,0 +1,30 @@
+from pathlib import Path
+
+import click
+
+from piper_ledger.cli.call import Call, ledger_command
+from piper_ledger.cli.experiments._running import commit_option, conduct, repository_options
+
+
+@ledger_command
+@commit_option
+@click.option(
+    "--commits",
+    type=click.IntRange(2),
+    default=500,
+    show_default=True,
+    help="How many commits with test results to look back over.",
+)
+@repository_options
+def command(call: Call, commit: str, commits: int, repo: Path, project: str | None) -> None:
+    """Rank files by how much more often a test breaks when they are touched.
+
+    It reads git history and what "import junit" recorded, and runs nothing.
+
+    Example: piper-ledger suspects --repo ~/shop
+    """
+    from resolvers.experiments.code.repository import Repository
+    from resolvers.experiments.code.suspects import suspects
+
+    repository = Repository(repo, project)
+    conduct(call, None, lambda lab: suspects(lab, repository, commit, commits))

@@ -1,0 +1,36 @@
+from pathlib import Path
+
+import click
+
+from piper_ledger.cli.call import Call, ledger_command
+from piper_ledger.cli.experiments._running import repository_options
+from piper_ledger.cli.record._sending import send_placed
+
+
+@ledger_command
+@click.argument("files", nargs=-1, required=True, type=click.Path(dir_okay=False, path_type=Path))
+@click.option(
+    "--commit", metavar="REV", default="HEAD", show_default=True, help="Where the tests ran."
+)
+@repository_options
+def command(
+    call: Call, files: tuple[Path, ...], commit: str, repo: Path, project: str | None
+) -> None:
+    """Record test results from JUnit XML, as a resolver.
+
+    Importing a file again adds nothing. Several runs at one commit show which tests flake.
+
+    Example: piper-ledger import junit report.xml --commit HEAD
+    """
+    from piper_ledger.importers.junit import junit_events
+    from resolvers.experiments.code.repository import Repository
+    from resolvers.files.json_documents import Placed
+
+    repository = Repository(repo, project)
+    sha = repository.resolve(commit)
+    events = [
+        Placed(str(file), event)
+        for file in files
+        for event in junit_events(file, repository.project, sha)
+    ]
+    send_placed(call, events, "resolver")
