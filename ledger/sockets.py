@@ -1,5 +1,6 @@
 """Listening on a unix socket, and asking the kernel who is at the other end."""
 
+import errno
 import os
 import socket
 import struct
@@ -8,12 +9,23 @@ from pathlib import Path
 from ledger.errors import InputError, Refusal
 
 _MAX_PATH_BYTES = 107
+_FIRST_INHERITED = 3
 _CREDENTIALS = struct.Struct("iII")  # pid, uid, gid
 
 
 def peer_uid(connection: socket.socket) -> int:
     credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
     return int(_CREDENTIALS.unpack(credentials)[1])
+
+
+def inherited_listener() -> socket.socket | None:
+    """The socket that systemd holds for this process, if it was started by one."""
+    if os.environ.get("LISTEN_PID") != str(os.getpid()) or os.environ.get("LISTEN_FDS") != "1":
+        return None
+    listener = socket.socket(fileno=_FIRST_INHERITED)
+    if (listener.family, listener.type) != (socket.AF_UNIX, socket.SOCK_STREAM):
+        raise InputError("roles come from the peer's uid: set ListenStream to a unix socket's path")
+    return listener
 
 
 def listen(path: Path) -> socket.socket:
@@ -25,7 +37,8 @@ def listen(path: Path) -> socket.socket:
         )
     if path.is_socket():
         with socket.socket(socket.AF_UNIX) as probe:
-            if probe.connect_ex(str(path)) == 0:
+            probe.setblocking(False)
+            if probe.connect_ex(str(path)) in (0, errno.EAGAIN):
                 raise Refusal("conflict", f"{path}: another process is listening here already")
         path.unlink()
     listener = socket.socket(socket.AF_UNIX)

@@ -8,7 +8,7 @@ from pydantic import Field, ValidationError
 from ledger.kinds.fields import Strict, explain
 from ledger.roles import Grants
 from piper_ledger.home import Home
-from writer.settings import YEAR_S, Files, Settings
+from writer.settings import YEAR_S, Files, Limits, Settings
 
 Section = TypeVar("Section", bound=Strict)
 
@@ -29,6 +29,13 @@ class _Roles(Strict):
 
 class _Writer(Strict):
     horizon_days: float = Field(YEAR_S / 86_400, gt=0, le=36_500)
+
+
+class _Limits(Strict):
+    connections: int = Field(Limits.connections, ge=1)
+    agent_bytes_per_day: int = Field(Limits.agent_bytes_per_day, ge=0)
+    resolver_bytes_per_day: int = Field(Limits.resolver_bytes_per_day, ge=0)
+    stall_s: float = Field(Limits.stall_s, gt=0)
 
 
 def grants(home: Home) -> Grants:
@@ -58,4 +65,5 @@ def writer_files(home: Home) -> Files:
 
 def writer_settings(home: Home) -> Settings:
     horizon_s = round(read_section(home, "writer", _Writer).horizon_days * 86_400)
-    return Settings(writer_files(home), home.path("append_socket"), grants(home), horizon_s)
+    limits = Limits(**read_section(home, "limits", _Limits).model_dump())
+    return Settings(writer_files(home), home.path("append_socket"), grants(home), horizon_s, limits)

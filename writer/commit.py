@@ -1,13 +1,18 @@
-"""Making a group of records durable in one transaction."""
+"""Making a group of records durable in one transaction, and erased bodies gone from the disk."""
 
 import sqlite3
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from ledger.record import Record
+from ledger.storage.files import beside, sync
 from ledger.storage.reader import LOWEST_STORED_LEVEL, Reader, connect
+from ledger.storage.rows import INSERT
 from ledger.storage.schema import migrate
 from ledger.tree.merkle import Frontier, leaf_hash
+
+_BUSY_TIMEOUT_MS = 2_000
 
 
 class Store:
@@ -15,48 +20,69 @@ class Store:
 
     def __init__(self, path: Path) -> None:
         self._path = path
+        # A writer killed between its write and its sync leaves records that can be read and are
+        # not yet on disk. This one would sign them, and give receipts for them as duplicates.
+        with suppress(FileNotFoundError, PermissionError):
+            sync(beside(path, "-wal"))
         self._db = connect(path, "rw")
+        self._db.execute(f"PRAGMA busy_timeout = {_BUSY_TIMEOUT_MS}")
+        self._db.execute("PRAGMA journal_mode = WAL")
         # In WAL mode, FULL syncs the log before COMMIT returns.
         self._db.execute("PRAGMA synchronous = FULL")
         self._db.execute("PRAGMA secure_delete = ON")
         migrate(self._db)
         self.reader = Reader(self._db)
         self.tree = Frontier.read(self.reader.size(), self.reader.node)
+        # Whether no erased body can be left in the files. The last writer may not have finished.
+        sql = "SELECT 1 FROM records WHERE kind = 'redaction' LIMIT 1"
+        self.scrubbed = self._db.execute(sql).fetchone() is None
 
     def commit(self, records: Sequence[Record]) -> None:
         """Returns once the records are on disk. After sqlite3.Error, none of them counts."""
         if not records:
             return
+        tree = self.tree.copy()
         try:
             self._db.execute("BEGIN IMMEDIATE")
-            self._insert(records)
+            self._insert(records, tree)
             self._db.execute("COMMIT")
         except sqlite3.Error:
             self._db.rollback()
-            self.tree = Frontier.read(self.reader.size(), self.reader.node)
             raise
+        self.tree = tree
 
-    def _insert(self, records: Sequence[Record]) -> None:
+    def _insert(self, records: Sequence[Record], tree: Frontier) -> None:
         self._db.executemany(
-            "INSERT INTO records VALUES (?, ?, ?, CAST(? AS TEXT), ?, CAST(? AS TEXT))",
-            [(r.seq, r.id, r.kind, r.raw_header, r.salt, r.raw_body) for r in records],
+            INSERT, [(r.seq, r.id, r.kind, r.raw_header, r.salt, r.raw_body) for r in records]
         )
         for record in records:
-            if nodes := self.tree.push(leaf_hash(record.raw_header), LOWEST_STORED_LEVEL):
+            if nodes := tree.push(leaf_hash(record.raw_header), LOWEST_STORED_LEVEL):
                 self._db.executemany("INSERT INTO tree VALUES (?, ?, ?)", nodes)
             if record.kind == "redaction":
+                self.scrubbed = False
                 self._db.execute(
                     "UPDATE records SET salt = NULL, body = NULL WHERE id = ?", (record.about,)
                 )
 
+    def scrub(self) -> None:
+        """Write the zeroed pages over the old ones and empty the log, unless a reader is in it.
+
+        It never waits for that reader, since appends would wait with it. Call it again.
+        """
+        self._db.execute("PRAGMA busy_timeout = 0")
+        try:
+            held_up, _, _ = self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+        finally:
+            self._db.execute(f"PRAGMA busy_timeout = {_BUSY_TIMEOUT_MS}")
+        self.scrubbed |= not held_up
+
     def close(self) -> None:
-        """Leave everything in the main file, and the log's files in place.
+        """Leave everything in the main file if there is room, and the log's files in place.
 
         An account that may only read cannot open a WAL database without those files. SQLite
         removes them when the last connection closes, unless that one is read-only.
         """
-        try:
+        with suppress(sqlite3.Error):
             self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-        finally:
-            with Reader.open(self._path):
-                self._db.close()
+        with Reader.open(self._path):
+            self._db.close()

@@ -1,42 +1,43 @@
 """Starting a new ledger: its key, its database and record 0."""
 
 import os
-import re
-import sqlite3
 from contextlib import closing
 
 from ledger.errors import InputError, Refusal
-from ledger.storage.schema import migrate
-from ledger.tree.signed_note import Signer, Verifier
+from ledger.storage.rows import write_ledger
+from ledger.tree.signed_note import NAME, Verifier
 from writer.commit import Store
 from writer.order import Sequencer
 from writer.settings import YEAR_S, Files
-from writer.sign import Notary, data_mode, replace_file
+from writer.sign import Notary, prepare_successor
 
-_ORIGIN = re.compile(r"[^\s+#\x00-\x1f\x7f-\x9f]+")
+_MAX_ORIGIN_BYTES = 200
 
 
-def create_ledger(files: Files, origin: str) -> Verifier:
-    if not _ORIGIN.fullmatch(origin) or len(origin.encode(errors="replace")) > 200:
+def check_origin(origin: str) -> str:
+    if not NAME.fullmatch(origin) or "#" in origin or len(origin.encode()) > _MAX_ORIGIN_BYTES:
         raise InputError(
             f"origin {origin!r}: use up to 200 bytes without spaces, + or #, "
             "such as example.com/ledger/web-1"
         )
+    return origin
+
+
+def unique_origin(stem: str) -> str:
+    room = stem.encode()[: _MAX_ORIGIN_BYTES - 9].decode(errors="ignore")
+    return f"{room}/{os.urandom(4).hex()}"
+
+
+def create_ledger(files: Files, origin: str) -> Verifier:
+    check_origin(origin)
     for path in (files.ledger, files.checkpoint, files.signing_key):
         if path.exists():
             raise Refusal("conflict", f"{path} exists already. Choose another --home")
-    signer = Signer(origin)
-    replace_file(files.signing_key, signer.secret() + "\n", 0o600)
-    replace_file(files.verifier_key, f"{signer.verifier}\n", 0o644)
-    mode = data_mode(files.ledger)
-    os.close(os.open(files.ledger, os.O_CREAT | os.O_EXCL, mode))
-    files.ledger.chmod(mode)
-    with closing(sqlite3.connect(files.ledger, isolation_level=None)) as connection:
-        connection.execute("PRAGMA journal_mode = WAL")
-        migrate(connection)
+    signer = prepare_successor(files, origin)
+    write_ledger(files.ledger, ())
     with closing(Store(files.ledger)) as store:
         sequencer = Sequencer(store.reader, YEAR_S)
         sequencer.note("ledger.genesis", {"origin": origin, "verifier_key": str(signer.verifier)})
         store.commit(sequencer.take_group())
-        Notary(files).sign(store.tree)
+        Notary(files, signer).sign(store.tree)
     return signer.verifier

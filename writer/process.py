@@ -1,20 +1,29 @@
 """The writer from start to stop."""
 
 import fcntl
+import resource
+import socket
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import structlog
 
 from ledger.errors import InputError, Refusal
 from ledger.roles import ROLES
-from ledger.sockets import listen
+from ledger.sockets import inherited_listener, listen
+from ledger.storage.files import beside
+from writer.allowance import Allowances
 from writer.commit import Store
+from writer.desk import Desk
 from writer.order import Sequencer
-from writer.server import Server
-from writer.settings import Settings
+from writer.serving.peers import STRANGER_CONNECTIONS
+from writer.serving.server import Server
+from writer.settings import Limits, Settings
 from writer.sign import Notary
+
+_OWN_FILES = 32
 
 log = structlog.get_logger()
 
@@ -22,10 +31,12 @@ log = structlog.get_logger()
 @contextmanager
 def sole_writer(ledger: Path) -> Iterator[None]:
     """The kernel drops this lock when the process dies, so a crash needs no cleaning up."""
-    path = ledger.with_name(ledger.name + ".lock")
+    path = beside(ledger, ".lock")
     try:
         path.touch(0o600)
         lock = path.open("rb")
+    except FileNotFoundError:
+        raise InputError(f"{ledger}: there is no ledger here. Run: piper-ledger init") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Run this as the writer's account") from None
     with lock:
@@ -38,21 +49,45 @@ def sole_writer(ledger: Path) -> Iterator[None]:
 
 def run(settings: Settings) -> None:
     files = settings.files
+    grants: dict[str, list[int]] = {
+        role: sorted(set(settings.grants.get(role, ()))) for role in ROLES
+    }
+    limits = _within_open_files(settings.limits, len(set().union(*grants.values())))
     with sole_writer(files.ledger), closing(Store(files.ledger)) as store:
         notary = Notary(files)
-        notary.check_extends(store.reader)
-        sequencer = Sequencer(store.reader, settings.horizon_s)
-        grants: dict[str, list[int]] = {
-            role: sorted(set(settings.grants.get(role, ()))) for role in ROLES
-        }
+        notary.resume(store.reader)
+        allowances = Allowances(limits, beside(files.ledger, ".usage"))
+        sequencer = Sequencer(store.reader, settings.horizon_s, allowances=allowances)
+        desk = Desk(store, sequencer, notary)
         if grants != store.reader.grants():
             sequencer.note("ledger.roles", grants)
-            store.commit(sequencer.take_group())
-        notary.sign(store.tree)
-        with listen(settings.socket) as listener:
-            try:
-                Server(listener, grants, sequencer, store, notary).run()
-            finally:
-                settings.socket.unlink(missing_ok=True)
-        notary.sign(store.tree)
-        log.info("writer stopped", size=store.tree.size)
+            if failure := desk.commit():
+                raise failure
+        desk.do_chores()
+        with _listening(settings.socket) as listener:
+            Server(listener, desk, grants, limits).run()
+        desk.do_chores()
+        log.info("writer stopped", size=store.tree.size, signed_size=notary.signed_size)
+
+
+@contextmanager
+def _listening(path: Path) -> Iterator[socket.socket]:
+    """systemd's socket outlives the writer, so that clients wait through a restart."""
+    inherited = inherited_listener()
+    with inherited or listen(path) as listener:
+        try:
+            yield listener
+        finally:
+            if inherited is None:
+                path.unlink(missing_ok=True)
+
+
+def _within_open_files(limits: Limits, accounts: int) -> Limits:
+    """Every account at its limit must still leave descriptors for the writer's own files."""
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    room = max(1, (most - _OWN_FILES - STRANGER_CONNECTIONS) // max(1, accounts))
+    if room >= limits.connections:
+        return limits
+    log.warning("few open files allowed", connections_per_account=room)
+    return replace(limits, connections=room)

@@ -1,68 +1,116 @@
 """Signing checkpoints of what has been synced, and never two that conflict."""
 
-import os
-import stat
 from pathlib import Path
+from typing import Any
 
 from ledger.errors import InputError, Refusal
+from ledger.storage.files import beside, replace_file, sync
 from ledger.storage.reader import Reader
 from ledger.tree.checkpoint import Checkpoint
 from ledger.tree.merkle import Frontier
-from ledger.tree.signed_note import BadNote, Note, Signer
+from ledger.tree.signed_note import BadNote, Note, Signer, Verifier
+from ledger.tree.succession import handover_text
 from writer.settings import Files
 
 
-def replace_file(path: Path, text: str, mode: int) -> None:
-    """After a crash the file holds the old text or the new, whole."""
-    draft = path.with_name(f".{path.name}.new")
-    descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW, mode)
-    with os.fdopen(descriptor, "w", encoding="utf-8") as file:
-        os.fchmod(descriptor, mode)
-        file.write(text)
-        file.flush()
-        os.fsync(descriptor)
-    draft.replace(path)
-    directory = os.open(path.parent, os.O_RDONLY)
+def read_signer(path: Path) -> Signer:
     try:
-        os.fsync(directory)
-    finally:
-        os.close(directory)
+        return Signer.parse(path.read_text(encoding="utf-8"))
+    except (OSError, ValueError) as error:
+        reason = error.strerror if isinstance(error, OSError) else error
+        raise InputError(
+            f"{path}: cannot read the signing key ({reason}). Run this as the writer's account; "
+            "if the key is lost, see: piper-ledger restore --help"
+        ) from None
 
 
-def data_mode(path: Path) -> int:
-    """A set-group-id directory is how a deployment says that its group may read the data."""
-    return 0o640 if path.parent.stat().st_mode & stat.S_ISGID else 0o600
+def prepare_successor(files: Files, origin: str) -> Signer:
+    """A new key goes on disk before the record that names it, so that no crash can lose it."""
+    successor = Signer(origin)
+    replace_file(_successor_path(files), successor.secret() + "\n", 0o600)
+    return successor
+
+
+def key_change(retiring: Signer | None, successor: Verifier, seq: int, prev: str) -> dict[str, Any]:
+    """What the record at `seq` says in order to bring in a new key."""
+    body = {"verifier_key": str(successor)}
+    if retiring:
+        body["handover"] = str(retiring.sign(handover_text(seq, prev, successor)))
+    return body
+
+
+def _successor_path(files: Files) -> Path:
+    return beside(files.signing_key, ".next")
 
 
 class Notary:
     """Holds the signing key, and keeps the latest checkpoint outside the database."""
 
-    def __init__(self, files: Files) -> None:
-        self._path = files.checkpoint
+    def __init__(self, files: Files, signer: Signer | None = None) -> None:
+        self._files = files
+        self._signer = signer or read_signer(files.signing_key)
+        self._installed = signer is None
         self.signed_size = 0
-        try:
-            self._signer = Signer.parse(files.signing_key.read_text(encoding="utf-8"))
-        except (OSError, ValueError) as error:
-            raise InputError(f"{files.signing_key}: cannot read the signing key: {error}") from None
+        self.checkpoint = ""
 
-    def check_extends(self, ledger: Reader) -> None:
+    @property
+    def key(self) -> Verifier:
+        return self._signer.verifier
+
+    def resume(self, ledger: Reader) -> None:
         """Refuse a ledger that was rolled back or rewritten since the last signature."""
+        waiting = _successor_path(self._files)
+        held = [self._signer, *([read_signer(waiting)] if waiting.exists() else [])]
+        path = self._files.checkpoint
         try:
-            note = Note.parse(self._path.read_text(encoding="utf-8"))
-            self._signer.verifier.check(note)
-            last = Checkpoint.parse(note.text)
+            self.checkpoint = path.read_text(encoding="utf-8")
+            last = Checkpoint.signed_by(Note.parse(self.checkpoint), [s.verifier for s in held])
         except (OSError, UnicodeError, BadNote) as error:
-            raise Refusal("storage", f"{self._path}: no usable checkpoint: {error}") from None
+            reason = error.strerror if isinstance(error, OSError) else error
+            raise _refusal(f"{path}: the last checkpoint is not usable ({reason})") from None
         if ledger.size() < last.size or ledger.root(last.size) != last.root:
-            raise Refusal(
-                "storage",
-                f"the ledger does not extend its last checkpoint, of {last.size} records: it was "
-                "rolled back or altered. Run: piper-ledger verify",
+            raise _refusal(
+                f"the ledger does not extend its last checkpoint, of {last.size} records: "
+                "it was rolled back or altered"
             )
         self.signed_size = last.size
+        named = (ledger.key_records()[-1].body or {}).get("verifier_key")
+        signer = next((signer for signer in held if str(signer.verifier) == named), None)
+        if signer is None:
+            raise _refusal(f"{self._files.signing_key} is not the key that the ledger last named")
+        if signer is self._signer:
+            waiting.unlink(missing_ok=True)
+        else:
+            self.adopt(signer)
+
+    def propose_key(self, seq: int, prev: str) -> tuple[Signer, dict[str, Any]]:
+        """A successor, and the body of its record. Once that is committed, `adopt` it."""
+        if not self._installed:
+            raise Refusal("busy", "the last change of key has not reached the disk yet. Retry")
+        successor = prepare_successor(self._files, self.key.name)
+        return successor, key_change(self._signer, successor.verifier, seq, prev)
+
+    def adopt(self, successor: Signer) -> None:
+        self._signer, self._installed = successor, False
+
+    def is_behind(self, tree: Frontier) -> bool:
+        return tree.size > self.signed_size or not self._installed
 
     def sign(self, tree: Frontier) -> None:
-        if tree.size > self.signed_size:
-            checkpoint = Checkpoint(self._signer.verifier.name, tree.size, tree.root())
-            replace_file(self._path, str(self._signer.sign(str(checkpoint))), 0o644)
-            self.signed_size = tree.size
+        if self.is_behind(tree):
+            note = str(self._signer.sign(str(Checkpoint(self.key.name, tree.size, tree.root()))))
+            replace_file(self._files.checkpoint, note, 0o644)
+            self.checkpoint, self.signed_size = note, tree.size
+            self._install()
+
+    def _install(self) -> None:
+        """The old key goes last: until now it was needed to check the checkpoint on disk."""
+        if not self._installed:
+            replace_file(self._files.verifier_key, f"{self.key}\n", 0o644)
+            _successor_path(self._files).replace(self._files.signing_key)
+            self._installed = True
+            sync(self._files.signing_key.parent)
+
+
+def _refusal(problem: str) -> Refusal:
+    return Refusal("storage", f"{problem}. Run: piper-ledger verify, and see: restore --help")

@@ -5,7 +5,14 @@ import re
 from collections.abc import Callable
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    GetCoreSchemaHandler,
+    ValidationError,
+)
 
 from ledger.encoding import Path, field_name
 from ledger.timestamps import parse_time
@@ -18,6 +25,23 @@ class Strict(BaseModel):
     """No coercion, no unknown fields, no NaN. An optional field may be null."""
 
     model_config = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: GetCoreSchemaHandler, /) -> Any:
+        schema = handler(source)
+        _stop_at_first_bad_item(schema)
+        return schema
+
+
+def _stop_at_first_bad_item(schema: Any) -> None:
+    """Otherwise a list of a million bad items is answered by building a million errors."""
+    if isinstance(schema, dict):
+        if schema.get("type") in ("list", "dict"):
+            schema["fail_fast"] = True
+        schema = [part for name, part in schema.items() if name not in ("default", "metadata")]
+    if isinstance(schema, list):
+        for part in schema:
+            _stop_at_first_bad_item(part)
 
 
 class Body(Strict):
@@ -74,6 +98,7 @@ Probability = Annotated[float, AfterValidator(_probability)]
 Count = Annotated[int, Field(ge=0, le=10**15)]
 Amount = Annotated[float, Field(ge=0, le=1e18)]
 
+_MAX_PROBLEMS = 1_000
 _WORDING = {
     "float_type": "must be a number",
     "int_type": "must be a whole number",
@@ -88,6 +113,8 @@ _WORDING = {
 
 def explain(error: ValidationError, path: Path = ()) -> str:
     """The first problem, as `body.confidence: must be between 0 and 1, got 80`."""
+    if error.error_count() > _MAX_PROBLEMS:
+        return f"{field_name(path) or 'the event'}: {error.error_count():,} unknown or wrong fields"
     problems = error.errors(include_url=False)
     # A misspelt field is also a missing one, and the misspelling is what to point at.
     first = next((p for p in problems if p["type"] == "extra_forbidden"), problems[0])

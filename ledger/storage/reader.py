@@ -27,6 +27,10 @@ _SCAN_RECORDS = 2_000
 _SCAN_BYTES = 8 * 1024 * 1024
 
 
+class Unreadable(InputError):
+    """The file is there and may be read, and is not a ledger's database, or is no longer one."""
+
+
 def connect(path: Path, mode: Literal["ro", "rw"] = "ro") -> sqlite3.Connection:
     """Open an existing ledger of a version that this release understands."""
     try:
@@ -39,6 +43,8 @@ def connect(path: Path, mode: Literal["ro", "rw"] = "ro") -> sqlite3.Connection:
         (application,) = connection.execute("PRAGMA application_id").fetchone()
         (version,) = connection.execute("PRAGMA user_version").fetchone()
     except sqlite3.Error as error:
+        if error.sqlite_errorcode in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT):
+            raise Unreadable(f"{path}: damaged ({error}). Restore it from a backup") from None
         raise InputError(
             f"{path}: cannot open the ledger ({error}). Check --home and this account's access; "
             "to start a new ledger, run: piper-ledger init"
@@ -47,7 +53,7 @@ def connect(path: Path, mode: Literal["ro", "rw"] = "ro") -> sqlite3.Connection:
         return connection
     connection.close()
     if application != APPLICATION_ID:
-        raise InputError(f"{path}: this is not a ledger. Check --home and [paths] in config.toml")
+        raise Unreadable(f"{path}: this is not a ledger. Check --home and [paths] in config.toml")
     raise InputError(
         f"{path}: written by a newer release (schema {version}; this one reads up to "
         f"{SCHEMA_VERSION}). Upgrade piper-ledger"
@@ -86,6 +92,11 @@ class Reader:
         """Those of these ids that exist."""
         found = self._select("WHERE id IN (SELECT value FROM json_each(?))", _array(ids))
         return {record.id: record for record in found}
+
+    def existing(self, ids: Collection[str]) -> set[str]:
+        """Like `find`, without reading the records."""
+        sql = "SELECT id FROM records WHERE id IN (SELECT value FROM json_each(?))"
+        return {id for (id,) in self.connection.execute(sql, (_array(ids),))}
 
     def at(self, seq: int) -> Record:
         return self.at_each([seq])[0]
@@ -131,6 +142,11 @@ class Reader:
         latest = next(self._select("WHERE kind = 'ledger.roles' ORDER BY seq DESC LIMIT 1"), None)
         return (latest and latest.body) or {}
 
+    def key_records(self) -> list[Record]:
+        """The records that name a verifier key, oldest first."""
+        later = self.of_kind("ledger.key") + self.of_kind("ledger.restore")
+        return [self.at(0), *sorted(later, key=lambda record: record.seq)]
+
     def redaction_of(self, id: str) -> Record | None:
         clause = (
             "INDEXED BY redactions_by_target "
@@ -147,7 +163,8 @@ class Reader:
         """The hash of a complete subtree: a `merkle.ReadNode`."""
         if level >= LOWEST_STORED_LEVEL:
             row = self.connection.execute(
-                "SELECT hash FROM tree WHERE level = ? AND number = ?", (level, number)
+                "SELECT CAST(hash AS BLOB) FROM tree WHERE level = ? AND number = ?",
+                (level, number),
             ).fetchone()
             if row is None:
                 raise damaged(f"tree node {level}/{number} is missing")
@@ -158,6 +175,8 @@ class Reader:
             (number << level, (number + 1) << level),
         ):
             subtree.push(merkle.leaf_hash(header))
+        if subtree.size != 1 << level:
+            raise damaged(f"one of the records from {number << level} on is missing")
         return subtree.root()
 
     def root(self, size: int) -> bytes:

@@ -1,6 +1,6 @@
 """RFC 6962 Merkle trees, over any way of reading the hash of a complete subtree."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from hashlib import sha256
 from typing import NamedTuple
 
@@ -47,7 +47,7 @@ class Frontier:
 
     def __init__(self, size: int = 0, hashes: list[bytes] | None = None) -> None:
         self.size = size
-        self._hashes = hashes or []
+        self.hashes = hashes or []
 
     @classmethod
     def read(cls, size: int, read_node: ReadNode) -> "Frontier":
@@ -58,12 +58,83 @@ class Frontier:
         completed = []
         level, index, top = 0, self.size, leaf
         while index & 1:
-            level, index, top = level + 1, index >> 1, node_hash(self._hashes.pop(), top)
+            level, index, top = level + 1, index >> 1, node_hash(self.hashes.pop(), top)
             if level >= report_from:
                 completed.append(Node(level, index, top))
-        self._hashes.append(top)
+        self.hashes.append(top)
         self.size += 1
         return completed
 
     def root(self) -> bytes:
-        return fold(self._hashes)
+        return fold(self.hashes)
+
+    def copy(self) -> "Frontier":
+        return Frontier(self.size, self.hashes.copy())
+
+
+def _split(start: int, stop: int) -> int:
+    """Where a node over [start, stop) divides: after the largest power of two that leaves some."""
+    return start + (1 << ((stop - start - 1).bit_length() - 1))
+
+
+def _descend(index: int, size: int, *, to_leaf: bool) -> tuple[range, list[range]]:
+    """Go from the root toward a leaf: the node where the way ends, and its siblings from there up.
+
+    Unless `to_leaf`, the way ends at the first node whose last leaf is that one.
+    """
+    start, stop, siblings = 0, size, []
+    while stop - start > 1 and (to_leaf or stop != index + 1):
+        middle = _split(start, stop)
+        if index < middle:
+            siblings.append(range(middle, stop))
+            stop = middle
+        else:
+            siblings.append(range(start, middle))
+            start = middle
+    return range(start, stop), siblings[::-1]
+
+
+def _hash_over(leaves: range, read_node: ReadNode) -> bytes:
+    return fold([read_node(*subtree) for subtree in complete_subtrees(leaves.start, leaves.stop)])
+
+
+def prove_inclusion(index: int, size: int, read_node: ReadNode) -> list[bytes]:
+    _, siblings = _descend(index, size, to_leaf=True)
+    return [_hash_over(leaves, read_node) for leaves in siblings]
+
+
+def is_included(leaf: bytes, index: int, size: int, root: bytes, proof: Sequence[bytes]) -> bool:
+    _, siblings = _descend(index, size, to_leaf=True)
+    if not 0 <= index < size or len(proof) != len(siblings):
+        return False
+    top = leaf
+    for leaves, sibling in zip(siblings, proof, strict=True):
+        top = node_hash(sibling, top) if leaves.start < index else node_hash(top, sibling)
+    return top == root
+
+
+def prove_consistency(old_size: int, size: int, read_node: ReadNode) -> list[bytes]:
+    if old_size == 0:
+        return []
+    last, siblings = _descend(old_size - 1, size, to_leaf=False)
+    # A node that starts at 0 is the whole old tree, whose root the checker has already.
+    return [_hash_over(leaves, read_node) for leaves in [last] * (last.start > 0) + siblings]
+
+
+def is_consistent(
+    old_size: int, old_root: bytes, size: int, root: bytes, proof: Sequence[bytes]
+) -> bool:
+    """Whether the proof shows that the old tree's leaves are the first of the new one's."""
+    if old_size == 0:
+        return not proof and old_root == EMPTY_ROOT and (size > 0 or root == EMPTY_ROOT)
+    last, siblings = _descend(old_size - 1, size, to_leaf=False)
+    hashes = list(proof) if last.start > 0 else [old_root, *proof]
+    if old_size > size or len(hashes) != len(siblings) + 1:
+        return False
+    old = new = hashes[0]
+    for leaves, sibling in zip(siblings, hashes[1:], strict=True):
+        if leaves.start < old_size:
+            old, new = node_hash(sibling, old), node_hash(sibling, new)
+        else:
+            new = node_hash(new, sibling)
+    return (old, new) == (old_root, root)

@@ -1,8 +1,20 @@
 """How the long-running processes log: a line for each event, on standard error."""
 
+import os
 import sys
+from contextlib import suppress
 
 import structlog
+
+
+class _StandardError:
+    """A log on a full disk must not stop the process that is trying to report the full disk."""
+
+    def msg(self, line: str) -> None:
+        with suppress(OSError):
+            os.write(sys.stderr.fileno(), f"{line}\n".encode(errors="backslashreplace"))
+
+    debug = info = warning = error = critical = exception = msg
 
 
 def start_logging(process: str) -> None:
@@ -20,5 +32,5 @@ def start_logging(process: str) -> None:
             structlog.processors.format_exc_info,
             renderer,
         ],
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        logger_factory=lambda *_: _StandardError(),
     )

@@ -6,7 +6,7 @@ import socket
 from ledger.tree.signed_note import Verifier
 from piper_ledger.config import writer_files
 from piper_ledger.home import Home
-from writer.genesis import create_ledger
+from writer.genesis import check_origin, create_ledger, unique_origin
 
 _CONFIG = """\
 # Who may do what, by account name or uid. Restart the writer after a change.
@@ -20,15 +20,19 @@ operator = [{uid}]
 
 def create_home(home: Home, origin: str | None = None) -> Verifier:
     """A config.toml that is there already is kept, and its [paths] are followed."""
+    origin = check_origin(origin or unique_origin(f"{socket.gethostname()}/piper-ledger"))
+    prepare_home(home)
+    return create_ledger(writer_files(home), origin)
+
+
+def prepare_home(home: Home) -> None:
+    """Make whichever of its directories and its config.toml are missing."""
     if not home.directory.exists():
         home.directory.mkdir(parents=True)
         home.directory.chmod(0o711)  # others may reach the sockets, and list nothing
     files = writer_files(home)
     for path in (*vars(files).values(), home.path("views"), home.path("append_socket")):
         path.parent.mkdir(parents=True, exist_ok=True)
-    origin = origin or f"{socket.gethostname()}/piper-ledger/{os.urandom(4).hex()}"
-    verifier = create_ledger(files, origin)
     if not home.config_file.exists():
         home.config_file.write_text(_CONFIG.format(uid=os.geteuid()))
         home.config_file.chmod(0o644)
-    return verifier

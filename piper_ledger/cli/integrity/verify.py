@@ -1,40 +1,55 @@
 import sys
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import click
 
-from ledger.errors import InputError
 from piper_ledger.cli.call import Call, ledger_command
-from piper_ledger.cli.terminal import say
+from piper_ledger.cli.terminal import progress, say, warn
 
 
 def _show(result: dict[str, Any]) -> None:
     for problem in result["problems"]:
         say(f"FAILED: {problem['message']}", fg="red")
-    if result["ok"]:
-        say(f"OK: {result['size']:,} records, {result['signed_size']:,} signed.", fg="green")
+    if not result["ok"]:
+        return
+    say(f"OK: {result['size']:,} records, {result['signed_size']:,} signed.", fg="green")
+    if unsigned := result["size"] - result["signed_size"]:
+        warn(f"No signature covers the last {unsigned:,}. A running writer signs within a second.")
+    if result["anchored"]:
+        say("They extend the outside checkpoint.")
+    else:
+        say("To catch a rewrite by root, add --checkpoint and --key from another host.", dim=True)
 
 
 @ledger_command
 @click.option("--checkpoint", type=Path, metavar="FILE", help="A checkpoint kept elsewhere.")
 @click.option("--key", type=Path, metavar="FILE", help="A copy of verifier.key kept elsewhere.")
-def command(call: Call, checkpoint: Path | None, key: Path | None) -> None:
-    """Recompute every digest, link and root, and check the signatures."""
-    from ledger.storage.reader import connect
-    from ledger.tree.signed_note import BadNote, Verifier
-    from ledger.verify import verify
-    from resolvers.files.text import read_text
+@click.option(
+    "--copy", type=Path, metavar="PATH", help="Verify this backup or JSON Lines export instead."
+)
+def command(call: Call, checkpoint: Path | None, key: Path | None, copy: Path | None) -> None:
+    """Recompute every digest, link and root, and check the signatures.
 
-    key = key or call.home.path("verifier_key")
-    try:
-        verifier = Verifier.parse(read_text(key))
-    except BadNote as error:
-        raise InputError(f"{key}: {error}") from None
-    own = call.home.path("checkpoint")
-    notes = read_text(own) if own.exists() else None, read_text(checkpoint) if checkpoint else None
-    with closing(connect(call.home.path("ledger"))) as connection:
-        result = verify(connection, verifier, *notes).as_json()
-    call.show(result, _show)
-    sys.exit(0 if result["ok"] else 1)
+    On its own it catches whoever lacks the signing key. With a checkpoint and a key that were kept
+    on another host it also catches a rollback, and a history rewritten and signed again. An old
+    key will do: each key vouches for the next.
+
+    \b
+    Examples:
+      piper-ledger verify
+      piper-ledger verify --checkpoint monday.checkpoint --key web-1.key
+      piper-ledger verify --copy ledger.jsonl --key web-1.key
+    """
+    from piper_ledger.upkeep.notes import read_key, read_note
+    from piper_ledger.upkeep.verifying import verify_copy, verify_home
+
+    trusted = read_key(key) if key else None
+    outside = read_note(checkpoint) if checkpoint else None
+    with progress("Verifying") as advance:
+        if copy:
+            verdict = verify_copy(copy, trusted, outside, advance)
+        else:
+            verdict = verify_home(call.home, trusted, outside, advance)
+    call.show(verdict.as_json(), _show)
+    sys.exit(1 if verdict.problems else 0)

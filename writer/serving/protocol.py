@@ -1,19 +1,23 @@
 """One connection's side of the line protocol, with no I/O."""
 
-from collections.abc import Iterator
+import sqlite3
 from typing import Any, Literal
 
+import structlog
 from pydantic import ValidationError
 
 from ledger import encoding
 from ledger.errors import Refusal
-from ledger.event import MAX_REQUEST_BYTES, MAX_REQUEST_EVENTS, read_event
+from ledger.event import MAX_REQUEST_EVENTS, read_event
 from ledger.kinds.fields import Strict, explain
 from ledger.kinds.kind import Event
 from ledger.roles import Role
-from writer.order import Sequencer
+from writer.desk import Desk
+from writer.serving.bulk import is_too_bulky
 
 Reply = dict[str, Any]
+
+log = structlog.get_logger()
 
 
 class _Greeting(Strict):
@@ -26,47 +30,45 @@ class _Hello(Strict):
 
 
 class Conversation:
-    """Turns the bytes that a peer sends into a reply for each line, in order."""
+    """Gives the reply to each line. No receipt may be sent before the desk has committed."""
 
     def __init__(self, uid: int, roles: tuple[Role, ...]) -> None:
         self.uid = uid
         self.roles = roles
-        self._partial = bytearray()
-        self._skipping = False
 
-    def receive(self, data: bytes, sequencer: Sequencer) -> Iterator[Reply]:
-        """No reply may be sent before the sequencer's group has been committed."""
-        *ends, rest = data.split(b"\n")
-        for end in ends:
-            line = b"".join((self._partial, end)) if self._partial else end
-            self._partial.clear()
-            if self._skipping:
-                self._skipping = False
-            elif len(line) > MAX_REQUEST_BYTES:
-                yield _too_large().as_reply()
-            elif line := line.strip():
-                yield self._answer(line, sequencer)
-        if not self._skipping:
-            self._partial += rest
-        if len(self._partial) > MAX_REQUEST_BYTES:
-            self._partial.clear()
-            self._skipping = True
-            yield _too_large().as_reply()
-
-    def _answer(self, line: bytes, sequencer: Sequencer) -> Reply:
+    def answer(self, line: bytes | None, desk: Desk) -> Reply:
+        """None stands for a line that was too long to keep."""
         try:
-            if not self.roles:
-                raise Refusal(
-                    "forbidden",
-                    f"this connection of uid {self.uid} holds no role. An operator grants one "
-                    "under [roles] in config.toml and restarts the writer",
-                )
-            request = _parse(line)
-            if isinstance(request, dict) and "hello" in request:
-                return self._greet(request)
-            receipts = sequencer.submit(_read_events(request), self.uid, self.roles)
+            return self._answer(line, desk)
         except Refusal as refusal:
             return refusal.as_reply()
+        except sqlite3.Error as error:
+            return Refusal("storage", f"the ledger cannot be read: {error}. Retry").as_reply()
+        except Exception as error:
+            # A fault in one kind's rule must not end everyone's appends. Its text may quote a body.
+            log.error("request failed", uid=self.uid, error=type(error).__name__)
+            return Refusal("invalid", "the writer could not check this request").as_reply()
+
+    def _answer(self, line: bytes | None, desk: Desk) -> Reply:
+        if not self.roles:
+            raise Refusal(
+                "forbidden",
+                f"this connection of uid {self.uid} holds no role. An operator grants one "
+                "under [roles] in config.toml and restarts the writer",
+            )
+        if line is None:
+            raise _too_large()
+        request = _parse(line)
+        if isinstance(request, dict) and "kind" not in request:
+            if "hello" in request:
+                return self._greet(request)
+            if request == {"status": {}}:
+                return {"ok": True, "receipts": [], "status": desk.status()}
+            if request == {"rotate_key": {}}:
+                if "operator" not in self.roles:
+                    raise Refusal("forbidden", "rotate_key: needs the role operator")
+                return {"ok": True, "receipts": [], "verifier_key": desk.rotate_key(self.uid)}
+        receipts = desk.sequencer.submit(_read_events(request), self.uid, self.roles)
         return {"ok": True, "receipts": receipts}
 
     def _greet(self, request: dict[str, Any]) -> Reply:
@@ -82,6 +84,11 @@ class Conversation:
         return {"ok": True, "receipts": [], "v": 1, "roles": self.roles}
 
 
+def outlives_failed_commit(reply: Reply) -> bool:
+    """Any other reply may rest on records of the group that was lost."""
+    return "status" in reply or "roles" in reply
+
+
 def _too_large() -> Refusal:
     return Refusal(
         "too_large", "a request holds at most 16 MiB and 10,000 events. Send smaller batches"
@@ -89,6 +96,12 @@ def _too_large() -> Refusal:
 
 
 def _parse(line: bytes) -> Any:
+    if is_too_bulky(line):
+        raise Refusal(
+            "too_large",
+            "the request holds too many values to parse at once. Send smaller batches, "
+            "and record a very long list as text",
+        )
     try:
         return encoding.parse(line)
     except encoding.BadJson as error:

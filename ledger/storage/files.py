@@ -1,0 +1,44 @@
+"""Writing the small files beside a database so that a crash cannot tear them."""
+
+import os
+import stat
+from pathlib import Path
+
+
+def replace_file(path: Path, text: str, mode: int, *, durable: bool = True) -> None:
+    """Readers see the old text or the new, whole; and if `durable`, so does a restarted host."""
+    draft = path.with_name(f".{path.name}.new")
+    draft.unlink(missing_ok=True)
+    with os.fdopen(create_file(draft, mode), "w", encoding="utf-8") as file:
+        file.write(text)
+        file.flush()
+        if durable:
+            os.fsync(file.fileno())
+    draft.replace(path)
+    if durable:
+        sync(path.parent)
+
+
+def create_file(path: Path, mode: int) -> int:
+    """The descriptor of a new file that has this mode, whatever the umask."""
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+    os.fchmod(descriptor, mode)
+    return descriptor
+
+
+def sync(path: Path) -> None:
+    """Not for a database that this process has open: closing a file drops every lock on it."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def data_mode(path: Path) -> int:
+    """A set-group-id directory is how a deployment says that its group may read the data."""
+    return 0o640 if path.parent.stat().st_mode & stat.S_ISGID else 0o600
+
+
+def beside(path: Path, suffix: str) -> Path:
+    return path.with_name(path.name + suffix)

@@ -1,0 +1,106 @@
+"""Checking one run of records, knowing nothing of the others, so that runs can share the cores."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import orjson
+
+from ledger.record import FORMAT_VERSION, SALT_BYTES, body_digest
+from ledger.storage.reader import LOWEST_STORED_LEVEL
+from ledger.storage.rows import Row
+from ledger.tree import succession
+from ledger.tree.merkle import Frontier, Node, leaf_hash
+from ledger.verify.verdict import MAX_PROBLEMS, Problem
+
+# A span starts at a multiple of its length, so a full one is a complete subtree.
+SPAN_LEVEL = 14
+SPAN = 1 << SPAN_LEVEL
+
+_NOTED_KINDS = succession.KINDS | {"redaction"}
+
+
+@dataclass
+class Span:
+    """All that the rest of the ledger needs to know about the records from `start` on."""
+
+    start: int
+    tree: Frontier = field(default_factory=Frontier)
+    nodes: list[Node] = field(default_factory=list)
+    # The span's own frontier at each size that a checkpoint claims.
+    edges: dict[int, list[bytes]] = field(default_factory=dict)
+    # The link and time that its first record states, and the hash and time of its last.
+    first: tuple[str, str] | None = None
+    last: tuple[str, str] | None = None
+    problems: list[Problem] = field(default_factory=list)
+    # Records whose `prev` is not the hash of the one before.
+    unlinked: list[int] = field(default_factory=list)
+    erased: dict[str, int] = field(default_factory=dict)
+    redacted: dict[str, int] = field(default_factory=dict)
+    keys: list[tuple[int, str, bytes | None]] = field(default_factory=list)  # seq, prev, body
+
+    def report(self, seq: int, what: str) -> None:
+        if len(self.problems) < MAX_PROBLEMS:
+            self.problems.append(Problem.at(seq, what))
+
+
+def check_span(start: int, rows: Iterable[Row], sizes: Collection[int]) -> Span:
+    """`sizes` are those at which the root of the whole tree will be asked for."""
+    span = Span(start)
+    tree, expected = span.tree, start
+    prev: str | None = None
+    time = ""
+    for seq, id, kind, raw_header, salt, body in rows:
+        if seq != expected:
+            span.report(expected, "it is missing")
+            prev = None
+        try:
+            header = orjson.loads(raw_header)
+            stated = header["v"], header["seq"], header["id"].encode(), header["kind"].encode()
+            link, digest, went_back = header["prev"], header["digest"], header["time"] < time
+        except (ValueError, KeyError, TypeError, AttributeError):
+            span.report(seq, "its header cannot be read")
+        else:
+            time = header["time"]
+            if stated != (FORMAT_VERSION, seq, id, kind):
+                span.report(seq, _mismatch(stated, seq))
+            elif seq == start:
+                span.first = link, time
+            elif link != prev and prev is not None:
+                span.unlinked.append(seq)
+            elif went_back:
+                span.report(seq, "its time is before the previous record's")
+            if not (salt and body and len(salt) == SALT_BYTES) or body_digest(salt, body) != digest:
+                _note_unmatched(span, seq, header["id"], erased=salt is None and body is None)
+            if header["kind"] in _NOTED_KINDS:
+                _note(span, seq, header, body)
+        leaf = leaf_hash(raw_header)
+        prev, expected = leaf.hex(), seq + 1
+        span.nodes += tree.push(leaf, LOWEST_STORED_LEVEL)
+        if expected in sizes:
+            span.edges[expected] = tree.hashes.copy()
+    span.last = None if prev is None else (prev, time)
+    span.nodes = [Node(level, (start >> level) + n, hash) for level, n, hash in span.nodes]
+    return span
+
+
+def _mismatch(stated: tuple[Any, ...], seq: int) -> str:
+    if stated[0] != FORMAT_VERSION:
+        return f"its header is not of format version {FORMAT_VERSION}"
+    if stated[1] != seq:
+        return f"its header says that it is record {stated[1]!r:.20}"
+    return "its id or kind is not the one in its header"
+
+
+def _note_unmatched(span: Span, seq: int, id: str, *, erased: bool) -> None:
+    if erased:
+        span.erased[id] = seq
+    else:
+        span.report(seq, "its body does not match its digest")
+
+
+def _note(span: Span, seq: int, header: dict[str, Any], body: bytes | None) -> None:
+    if header["kind"] != "redaction":
+        span.keys.append((seq, str(header["prev"]), body))
+    elif header.get("role") == "operator":
+        span.redacted[str(header.get("about"))] = seq
