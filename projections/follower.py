@@ -84,16 +84,19 @@ class Follower:
             self._idle.put(pair)
 
     def _follow(self) -> None:
-        work_left = True
+        work_left, scrubbed = True, False
         while not self._stopping.is_set():
             self._wanted.clear()
             try:
                 size = self._runner.ledger.size()
                 if size != self._position:
                     self._advance(self._runner.step(size))
-                    work_left = True
+                    work_left, scrubbed = True, False
                 if work_left:
                     work_left = self._runner.work()
+                # Not on every batch of a rebuild, which may meet a redaction in each.
+                if not scrubbed and self._position >= size:
+                    scrubbed = self._runner.scrub()
                 if not work_left and size == self._position:
                     self._wanted.wait(_POLL_S)
             except (sqlite3.Error, Refusal) as error:

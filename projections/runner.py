@@ -2,19 +2,25 @@
 
 import os
 import sqlite3
-import stat
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
 from typing import Self
 
 from ledger.record import Record
+from ledger.storage.files import beside, create_file, data_mode
 from ledger.storage.reader import Reader
 from projections import catalog
 from projections.views import Projection, Views
 
 _BUSY_TIMEOUT_S = 60
+
+# `began` is the ledger's size when these views were started. `redacted` is the position after the
+# last redaction, and `compacted` and `scrubbed` say up to which one each step of `scrub` is done.
+_PROGRESS = """CREATE TABLE progress (
+    position INTEGER, last_hash TEXT, layout TEXT, began INTEGER,
+    redacted INTEGER DEFAULT 0, compacted INTEGER DEFAULT 0, scrubbed INTEGER DEFAULT 0)"""
 
 
 def connect(path: Path | None) -> sqlite3.Connection:
@@ -37,9 +43,8 @@ def snapshot(db: sqlite3.Connection, ledger: Reader) -> Iterator[Views]:
 
 def _open_for_writing(path: Path) -> sqlite3.Connection:
     if not path.exists():
-        # A set-group-id directory is how a deployment says that its group may read the data.
-        shared = path.parent.stat().st_mode & stat.S_ISGID
-        os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o640 if shared else 0o600))
+        with suppress(FileExistsError):
+            os.close(create_file(path, data_mode(path)))
     db = connect(path)
     try:
         db.execute("PRAGMA journal_mode = WAL")
@@ -59,9 +64,10 @@ class Runner:
     ) -> None:
         self.ledger = ledger
         self.db = connect(None) if path is None else self._open(path)
+        self._is_kept = path is not None
         self._projections = catalog.projections() if projections is None else projections
         layout = [(p.name, p.version, tuple(p.schema)) for p in self._projections]
-        self._layout = sha256(repr(layout).encode()).hexdigest()
+        self._layout = sha256(repr((_PROGRESS, layout)).encode()).hexdigest()
 
     @staticmethod
     def _open(path: Path) -> sqlite3.Connection:
@@ -71,7 +77,7 @@ class Runner:
             if error.sqlite_errorcode not in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT):
                 raise
         for suffix in ("", "-wal", "-shm"):  # it is only a cache
-            path.with_name(path.name + suffix).unlink(missing_ok=True)
+            beside(path, suffix).unlink(missing_ok=True)
         return _open_for_writing(path)
 
     def close(self) -> None:
@@ -110,6 +116,37 @@ class Runner:
     def drain(self) -> None:
         while self.work():
             pass
+        self.scrub()
+
+    def scrub(self) -> bool:
+        """Rid the files of what redactions removed from the tables. Returns whether that is done.
+
+        It does not wait for a reader that holds the log up. Call it again.
+        """
+        sql = "SELECT redacted, compacted, scrubbed FROM progress"
+        redacted, compacted, scrubbed = self.db.execute(sql).fetchone()
+        if scrubbed >= redacted:
+            return True
+        if compacted < redacted and self._is_kept:
+            self._compact()
+            self.db.execute("UPDATE progress SET compacted = ?", (redacted,))
+        self.db.execute("PRAGMA busy_timeout = 0")
+        try:
+            held_up, _, _ = self.db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+        finally:
+            self.db.execute(f"PRAGMA busy_timeout = {_BUSY_TIMEOUT_S * 1000}")
+        if not held_up:
+            self.db.execute("UPDATE progress SET scrubbed = ?", (redacted,))
+        return not held_up
+
+    def _compact(self) -> None:
+        # A full-text index keeps deleted words until it is merged, and a page that has been
+        # rebalanced can keep an old copy of a row in its free space.
+        for (name,) in self.db.execute(
+            "SELECT name FROM sqlite_master WHERE sql LIKE 'CREATE VIRTUAL TABLE%USING fts5(%'"
+        ).fetchall():
+            self.db.execute(f'INSERT INTO "{name}" ("{name}") VALUES (?)', ("optimize",))
+        self.db.execute("VACUUM")
 
     def reset(self) -> None:
         """Empty the views, so that the next steps rebuild them."""
@@ -148,11 +185,10 @@ class Runner:
             "AND name NOT LIKE 'sqlite%' ORDER BY rootpage"
         ).fetchall():
             self.db.execute(f'DROP {kind} IF EXISTS "{name}"')
+        self.db.execute(_PROGRESS)
         self.db.execute(
-            "CREATE TABLE progress (position INTEGER, last_hash TEXT, layout TEXT, began INTEGER)"
-        )
-        self.db.execute(
-            "INSERT INTO progress VALUES (0, '', ?, ?)", (self._layout, self.ledger.size())
+            "INSERT INTO progress (position, last_hash, layout, began) VALUES (0, '', ?, ?)",
+            (self._layout, self.ledger.size()),
         )
         for projection in self._projections:
             for statement in projection.schema:
@@ -183,6 +219,8 @@ class Runner:
             for record in redacted:
                 if projection.forget and projection.reads(record.kind):
                     projection.forget(views, record)
+        if "redaction" in kinds:
+            self.db.execute("UPDATE progress SET redacted = ?", (views.position,))
         self.db.execute(
             "UPDATE progress SET position = ?, last_hash = ?", (views.position, records[-1].hash)
         )

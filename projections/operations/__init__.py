@@ -1,4 +1,4 @@
 """What needs the operator's attention."""
 
 PROJECTIONS: tuple[str, ...] = ()
-QUERIES: dict[str, str] = {}
+QUERIES = {"redactions": "redactions"}

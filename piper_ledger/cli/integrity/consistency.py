@@ -1,0 +1,39 @@
+from pathlib import Path
+
+import click
+
+from ledger.errors import InputError
+from piper_ledger.cli.call import Call, ledger_command
+
+
+@ledger_command
+@click.argument("old", type=Path)
+@click.argument("new", type=Path, required=False)
+def command(call: Call, old: Path, new: Path | None) -> None:
+    """Print a proof that the ledger only grew between two checkpoints.
+
+    OLD and NEW are checkpoint files, and NEW is the latest unless given. It exits with 1 if the
+    ledger does not extend both.
+
+    \b
+    Example:
+      piper-ledger consistency monday.checkpoint > growth.proof
+      piper-ledger check-proof growth.proof --since monday.checkpoint --key web-1.key
+    """
+    from ledger.storage.reader import Reader
+    from ledger.tree.checkpoint import Checkpoint
+    from piper_ledger.upkeep.notes import read_checkpoint, read_note
+    from piper_ledger.upkeep.proving import prove_growth, require_extends
+    from piper_ledger.upkeep.writer_status import current_checkpoint
+
+    earlier = read_checkpoint(old)
+    with Reader.open(call.home.path("ledger")) as ledger:
+        note = read_note(new) if new else current_checkpoint(call.home)
+        later = Checkpoint.parse(note.text)
+        require_extends(ledger, earlier)
+        require_extends(ledger, later)
+        if earlier.size > later.size:
+            raise InputError(f"{old} covers more records than the other. Give the older one first")
+        proof = prove_growth(ledger, earlier.size, note)
+    result = {"old_size": earlier.size, "size": later.size, "proof": str(proof)}
+    call.show(result, lambda _: click.echo(str(proof).encode(), nl=False))

@@ -1,0 +1,25 @@
+from pathlib import Path
+
+import click
+
+from piper_ledger.cli.call import Call, ledger_command
+from piper_ledger.cli.terminal import say
+
+
+@ledger_command
+@click.argument("directory", metavar="DIR", type=Path)
+def command(call: Call, directory: Path) -> None:
+    """Write the headers and their tree as static files (c2sp.org/tlog-tiles).
+
+    No body is written. Run it again on the same directory to add what is new.
+
+    \b
+    Example:
+      piper-ledger export tiles /var/www/ledger
+    """
+    from piper_ledger.upkeep.copies import export_tiles
+
+    call.show(
+        export_tiles(call.home, directory),
+        lambda result: say(f"{result['path']} holds the tiles of {result['size']:,} records."),
+    )

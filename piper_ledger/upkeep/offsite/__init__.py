@@ -1,0 +1,1 @@
+"""Keeping checkpoints where root on the ledger's host cannot change them."""
