@@ -1,4 +1,4 @@
 """The probes: which version reads each prediction, what is left to read, and which are failing."""
 
-PROJECTIONS: tuple[str, ...] = ()
-QUERIES: dict[str, str] = {}
+PROJECTIONS = ("tables",)
+QUERIES = {"probes": "health", "backlog": "backlog", "probe_predictions": "backlog"}

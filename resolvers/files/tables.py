@@ -72,7 +72,8 @@ def parse_table(text: str, source: str, columns: Sequence[str], *, advice: str =
 
     wanted = [_positions(header, name)[0] for name in columns]
     width = len(header)
-    rows, lines = [], []
+    rows: list[list[str]] = []
+    lines = []
     for line, row in _rows(text, source, separator, after=header_line):
         if row == header or _is_remark(row, width, wanted) or (not rows and _is_units(row)):
             continue

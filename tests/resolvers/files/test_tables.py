@@ -2,7 +2,7 @@ import csv
 import io
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from ledger.errors import InputError
@@ -60,7 +60,6 @@ def test_a_table_that_cannot_be_read_says_where_and_why(text, message):
         table(text).column("cpu_load")
 
 
-@settings(derandomize=True, deadline=None)
 @given(
     st.lists(st.text('ab,;"\t|\n é').map(str.strip), min_size=1, max_size=8),
     st.sampled_from(",;\t|"),

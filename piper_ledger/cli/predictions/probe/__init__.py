@@ -1,0 +1,1 @@
+"""Define, check and correct the sources of telemetry."""

@@ -1,0 +1,52 @@
+from pathlib import Path
+from typing import Literal
+
+import click
+
+from ledger import timestamps
+from piper_ledger.cli.call import Call, ledger_command
+from piper_ledger.cli.record._sending import read_input, send_placed
+
+
+@ledger_command
+@click.argument("file")
+@click.option("--probability", required=True, metavar="COL", help="The column of forecasts.")
+@click.option("--outcome", required=True, metavar="COL", help="The column of what happened.")
+@click.option("--date", metavar="COL", help="The column of deadlines.")
+@click.option(
+    "--date-order",
+    type=click.Choice(["day-first", "month-first"]),
+    help="How to read 01/02/2024, if no date in the file shows it.",
+)
+@click.option("--category", help="The predictions' category.  [default: the file's name]")
+def command(
+    call: Call,
+    file: str,
+    probability: str,
+    outcome: str,
+    date: str | None,
+    date_order: Literal["day-first", "month-first"] | None,
+    category: str | None,
+) -> None:
+    """Import a CSV of past probabilities and outcomes. Needs the operator role.
+
+    Each row becomes a retrospective prediction and a ruling. An outcome is 1 or 0, yes or no, or
+    0.5 for one that is annulled.
+
+    \b
+    piper-ledger import forecasts games.csv --probability p --outcome won --date day
+    """
+    from piper_ledger.agent.scrubbing import Scrubber
+    from piper_ledger.importers.forecasts import forecast_events
+
+    events = forecast_events(
+        *read_input(file),
+        probability=probability,
+        outcome=outcome,
+        date=date,
+        date_order=date_order,
+        category=category or ("forecasts" if file == "-" else Path(file).stem),
+        now=timestamps.now(),
+        scrub=Scrubber.for_home(call.home).text,
+    )
+    send_placed(call, list(events), "operator")

@@ -1,0 +1,123 @@
+"""Past forecasts from a table: a retrospective prediction and a ruling for each row."""
+
+import hashlib
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from datetime import UTC
+from typing import Any, Literal
+
+from ledger.errors import InputError
+from ledger.timestamps import SECOND, format_time, from_datetime
+from resolvers.files.columns import Column, is_blank
+from resolvers.files.json_documents import Placed
+from resolvers.files.numbers import read_probabilities, yes_or_no
+from resolvers.files.tables import Table, parse_table
+from resolvers.files.times import DateOrder, in_zone, read_times
+
+_DAY = 86_400 * SECOND
+_ANNULLED = re.compile(r"0?[.,]50*|50([.,]0+)? ?%|tie|draw|void|annulled|cancell?ed", re.IGNORECASE)
+_FRACTION = re.compile(r"[+-]?(\d*[.,]\d+(e[+-]?\d+)? ?%?|\d+ ?%)", re.IGNORECASE)
+
+_Result = bool | Literal["annulled"] | None
+
+
+def forecast_events(
+    content: str,
+    name: str,
+    *,
+    probability: str,
+    outcome: str,
+    date: str | None,
+    date_order: DateOrder | None,
+    category: str,
+    now: int,
+    scrub: Callable[[str], str],
+) -> Iterator[Placed]:
+    """The events for a table's text. A row with no outcome yet gives a prediction alone.
+
+    Ids come from what a row says, and not from its line or its outcome. So a file that has been
+    sorted, extended or filled in since its last import adds only what is new.
+    """
+    named = [probability, outcome, *filter(None, [date])]
+    advice = "Name it with --probability, --outcome or --date."
+    table = parse_table(content, name, named, advice=advice)
+    if not table.rows:
+        raise InputError(f"{name}: no rows under the header on line {table.header_line}.")
+    forecasts = table.column(probability)
+    results = _results(table.column(outcome))
+    deadlines = _deadlines(table.column(date), date_order, now) if date else [None] * len(results)
+    texts = map(scrub, _texts(table, named))
+    rows = zip(read_probabilities(forecasts), results, deadlines, texts, strict=True)
+
+    seen: Counter[str] = Counter()
+    key = ""
+    for index, (chance, result, deadline, text) in enumerate(rows):
+        if chance is None:
+            raise forecasts.error(index, "is empty. Give the row a probability, or remove it.")
+        # A bare pair of numbers has no identity but its place after the rows before it.
+        context = [] if text or deadline else [key, result]
+        key = _digest(category, forecasts.name.casefold(), chance, deadline, text, *context)
+        seen[key] += 1
+        prediction = f"operator:forecast:{key}:{seen[key]}"
+        end = _DAY if deadline is None else deadline
+        body = {
+            "text": text or f"Forecast in {category}",
+            "probability": chance,
+            "category": category,
+            "window": {"start": format_time(end - _DAY), "end": format_time(end)},
+        }
+        place = f"{name}, line {table.lines[index]}"
+        yield Placed(place, _event("prediction", prediction, body))
+        if result is not None:
+            verdict = {"result": result, "reason": "Imported with the forecast"}
+            ruling = _event("ruling", f"{prediction}:{str(result).lower()}", verdict)
+            yield Placed(place, ruling | {"about": prediction})
+
+
+def _event(kind: str, id: str, body: dict[str, Any]) -> dict[str, Any]:
+    return {"kind": kind, "id": id, "source": "import:forecasts", "body": body}
+
+
+def _results(column: Column) -> list[_Result]:
+    results: list[_Result] = []
+    for index, cell in enumerate(column.cells):
+        answer = yes_or_no(cell)
+        if answer is not None or is_blank(cell):
+            results.append(answer)
+        elif _ANNULLED.fullmatch(cell):
+            results.append("annulled")
+        else:
+            raise column.error(
+                index, 'is not an outcome. Write 1 or 0, yes or no, or 0.5 or "annulled".'
+            )
+    return results
+
+
+def _deadlines(column: Column, order: DateOrder | None, now: int) -> list[int | None]:
+    written = read_times(column, order=order, advice="Say which with --date-order.")
+    deadlines = [from_datetime(time) if time else None for time in in_zone(written, UTC)]
+    for index, deadline in enumerate(deadlines):
+        if deadline is not None and deadline - _DAY >= now:
+            raise column.error(index, "is in the future. Only past forecasts can be imported.")
+    return deadlines
+
+
+def _texts(table: Table, named: list[str]) -> list[str]:
+    """What each row is about: its other cells, less those that are forecasts or outcomes too."""
+    used = {table.column(name).name for name in named}
+    others = [position for position, name in enumerate(table.header) if name not in used]
+    return [
+        ", ".join(row[position] for position in others if _describes(row[position]))
+        for row in table.rows
+    ]
+
+
+def _describes(cell: str) -> bool:
+    figure = _FRACTION.fullmatch(cell) or _ANNULLED.fullmatch(cell)
+    return not (is_blank(cell) or figure or yes_or_no(cell) is not None)
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:24]

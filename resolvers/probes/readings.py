@@ -1,0 +1,49 @@
+"""What every type of probe is asked, and how it answers. Times are Unix microseconds."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class Window(NamedTuple):
+    """The times after `start`, up to and including `end`."""
+
+    start: int
+    end: int
+
+    def holds(self, time: int) -> bool:
+        return self.start < time <= self.end
+
+
+class Sample(NamedTuple):
+    time: int
+    value: float
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a source holds for one window.
+
+    `samples` may come in any order and reach outside the window; NaN counts as no sample.
+    `heartbeats` are other times at which the source was listening, for one that records only
+    occurrences; `counts` says that such a source's silence means zero. `flaw` is a reason why the
+    samples cannot settle anything. `complete` is false if the source knows that more may arrive.
+    """
+
+    samples: Sequence[Sample] = ()
+    heartbeats: Sequence[int] = ()
+    counts: bool = False
+    flaw: str | None = None
+    complete: bool = True
+
+
+Labels = Mapping[str, str]
+Reader = Callable[[Window, Labels], Reading]
+
+
+class Unreachable(Exception):
+    """The source cannot be read just now. The message is recorded, so it holds no credential."""
+
+
+class PartialAnswer(Unreachable):
+    """The source could not answer for this window, though it may for others."""

@@ -1,0 +1,74 @@
+"""Labelled series held in memory, so that one read of a source answers any number of windows."""
+
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from operator import itemgetter
+from statistics import median_low
+
+from resolvers.probes.readings import Labels, Reading, Sample, Window
+
+_TIME = itemgetter(0)
+
+LabelValues = tuple[str, ...]
+
+
+class SeriesSet:
+    """Samples by the values of their labels, each series in order of time."""
+
+    def __init__(self, names: Sequence[str], rows: Iterable[tuple[LabelValues, Sample]]) -> None:
+        self._names = list(names)
+        self._series: dict[LabelValues, list[Sample]] = defaultdict(list)
+        for values, sample in rows:
+            self._series[values].append(sample)
+        for samples in self._series.values():
+            # The sort is stable: samples with one time keep the order of their source.
+            samples.sort(key=_TIME)
+        self._indexes: dict[tuple[str, ...], dict[LabelValues, list[list[Sample]]]] = {}
+
+    def read(self, window: Window, labels: Labels) -> Reading:
+        """The window of the one series that has these labels."""
+        if flaw := self.unknown_label(labels):
+            return Reading(flaw=flaw)
+        found = [(series, cut) for series in self.select(labels) if (cut := within(series, window))]
+        if not found:
+            return Reading()
+        if len(found) > 1:
+            return Reading(
+                flaw=f"{len(found)} series have samples in the window. "
+                f"The criterion's labels must select one, by: {', '.join(self._names)}"
+            )
+        series, samples = found[0]
+        return Reading(samples, complete=not _awaits_a_sample(series, window.end))
+
+    def unknown_label(self, labels: Labels) -> str | None:
+        """Why these labels can select nothing, if one of them is not a label of the source."""
+        if unknown := sorted(set(labels) - set(self._names)):
+            known = ", ".join(self._names) or "none"
+            return f'the source has no label "{unknown[0][:100]}". Its labels: {known}'
+        return None
+
+    def select(self, labels: Labels) -> list[list[Sample]]:
+        """Every series that has these labels."""
+        names = tuple(sorted(labels))
+        if names not in self._indexes:
+            positions = [self._names.index(name) for name in names]
+            index = self._indexes.setdefault(names, {})
+            for values, series in self._series.items():
+                index.setdefault(tuple(values[at] for at in positions), []).append(series)
+        return self._indexes[names].get(tuple(labels[name] for name in names), [])
+
+
+def within(series: Sequence[Sample], window: Window) -> Sequence[Sample]:
+    """The samples of an ordered series that the window holds."""
+    first = bisect_right(series, window.start, key=_TIME)
+    return series[first : bisect_right(series, window.end, first, key=_TIME)]
+
+
+def _awaits_a_sample(series: Sequence[Sample], end: int) -> bool:
+    """Whether the series stops before `end`, where at its recent pace it had another to give."""
+    if bisect_left(series, end, key=_TIME) < len(series):
+        return False
+    steps = [b.time - a.time for a, b in pairwise(series[-10:]) if a.time != b.time]
+    return bool(steps) and series[-1].time + median_low(steps) <= end

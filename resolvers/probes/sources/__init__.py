@@ -1,0 +1,1 @@
+"""The built-in types of probe, and what they share."""

@@ -1,0 +1,125 @@
+"""The `csv` and `sqlite` probes: a column of times and a column of numbers."""
+
+import sqlite3
+import time
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import replace
+from datetime import UTC
+from pathlib import Path
+
+from ledger.errors import InputError
+from ledger.kinds.probe_settings import CsvSettings, SqliteSettings
+from ledger.timestamps import from_datetime
+from resolvers.files.columns import Column
+from resolvers.files.numbers import read_numbers
+from resolvers.files.tables import parse_table
+from resolvers.files.text import read_text
+from resolvers.files.times import in_zone, read_times, time_zone
+from resolvers.probes.readings import Labels, Reader, Reading, Sample, Window
+from resolvers.probes.series import SeriesSet
+
+
+def open_csv(probe: CsvSettings, span: Window) -> Reader:
+    path = Path(probe.path)
+    text = read_text(path)
+    if text.endswith("\n") or time.time() - path.stat().st_mtime > probe.max_gap_s:
+        return _csv_series(probe, text).read
+    # Spreadsheets leave the last line unterminated, but so does a logger that is half way through
+    # it. Its time can be unreadable, and its "9" can be about to become "95".
+    try:
+        series = _csv_series(probe, text)
+    except InputError as error:
+        try:
+            return _csv_series(probe, text.rpartition("\n")[0]).read
+        except InputError:
+            raise error from None
+
+    def read(window: Window, labels: Labels) -> Reading:
+        followed = series.read(Window(window.end, 2**63), labels)
+        return replace(series.read(window, labels), complete=followed != Reading())
+
+    return read
+
+
+def open_sqlite(probe: SqliteSettings, span: Window) -> Reader:
+    path = Path(probe.path).absolute()
+    if not path.is_file():
+        raise InputError(f"{path}: no such file. Check the path.")
+    names = _column_names(probe)
+    try:
+        with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as db:
+            db.execute("PRAGMA trusted_schema = OFF")
+            _check_columns(db, probe)
+            selected = ", ".join(map(_quoted, names))
+            rows = db.execute(f"SELECT {selected} FROM {_quoted(probe.table)}").fetchall()
+    except sqlite3.Error as error:
+        raise InputError(
+            f"{path}: {error}. It must be a SQLite database that this account can read, "
+            "with its -wal and -shm files if it is in WAL mode."
+        ) from None
+
+    def column(name: str) -> Column:
+        position = names.index(name)
+        cells = ["" if row[position] is None else str(row[position]).strip() for row in rows]
+        return Column(f"{path}, {probe.table}", name, cells, range(1, len(rows) + 1), unit="row")
+
+    return _series(probe, column).read
+
+
+def _csv_series(probe: CsvSettings, text: str) -> SeriesSet:
+    advice = "Set time_column, value_column and label_columns on the probe."
+    return _series(probe, parse_table(text, probe.path, _column_names(probe), advice=advice).column)
+
+
+def _series(probe: CsvSettings, column: Callable[[str], Column]) -> SeriesSet:
+    clock = column(probe.time_column)
+    written = read_times(clock, order=probe.date_order, advice="Set date_order on the probe.")
+    values = read_numbers(
+        column(probe.value_column), decimal=probe.decimal, advice="Set decimal on the probe."
+    )
+    labels = [column(name).cells for name in probe.label_columns]
+
+    rows_of: dict[tuple[str, ...], list[int]] = {}
+    for index, when in enumerate(written):
+        if when and not when.tzinfo and not probe.timezone:
+            raise clock.error(index, "has no time zone. Set timezone on the probe.")
+        rows_of.setdefault(tuple(cells[index] for cells in labels), []).append(index)
+
+    zone = time_zone(probe.timezone) if probe.timezone else UTC
+    # Each series is placed in the zone on its own: another's row at the same clock time is no
+    # sign that the clocks went back.
+    samples = (
+        (key, Sample(from_datetime(when), value))
+        for key, rows in rows_of.items()
+        for row, when in zip(rows, in_zone([written[row] for row in rows], zone), strict=True)
+        if when and (value := values[row]) is not None
+    )
+    return SeriesSet(probe.label_columns, samples)
+
+
+def _column_names(probe: CsvSettings) -> list[str]:
+    return [probe.time_column, probe.value_column, *probe.label_columns]
+
+
+def _check_columns(db: sqlite3.Connection, probe: SqliteSettings) -> None:
+    # SQLite would read a quoted name that is no column as a string, and return it for every row.
+    found = [
+        name for (name,) in db.execute("SELECT name FROM pragma_table_xinfo(?)", [probe.table])
+    ]
+    if not found:
+        tables = db.execute("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')")
+        raise InputError(
+            f'{probe.path}: no table "{probe.table}". '
+            f"Found: {', '.join(name for (name,) in tables)}. Set table on the probe."
+        )
+    for name in _column_names(probe):
+        if name.lower() not in map(str.lower, found):
+            raise InputError(
+                f'{probe.path}, {probe.table}: no column "{name}". Found: {", ".join(found)}. '
+                "Set time_column, value_column and label_columns on the probe."
+            )
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'

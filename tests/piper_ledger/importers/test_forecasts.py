@@ -1,0 +1,65 @@
+import json
+
+import pytest
+
+CLEAN = "day,game,p,won\n2024-03-13,Café,0.571,1\n2024-03-02,Derby,0.25,0\n2024-03-03,Cup,0.4,0.5\n"
+
+
+@pytest.fixture
+def load(site, tmp_path):
+    def load(content, *options, status=0, encoding="utf-8"):
+        (tmp_path / "games.csv").write_bytes(content.encode(encoding))
+        columns = ("--probability", "p", "--outcome", "won", *options)
+        return site.json("import", "forecasts", tmp_path / "games.csv", *columns, status=status)
+
+    return load
+
+
+def test_the_published_football_forecasts_give_their_known_scores(site, shared_data):
+    expected = json.loads((shared_data / "expected.json").read_text())["nfl_games.csv"]
+    columns = ("--probability", "prob1", "--outcome", "prob1_outcome", "--date", "date")
+    words = ("import", "forecasts", shared_data / "nfl_games.csv", *columns)
+    assert site.json(*words) == {"appended": 2 * 1889, "duplicates": 0}
+    assert site.json(*words) == {"appended": 0, "duplicates": 2 * 1889}
+    figures = site.json("calibration", "--category", "nfl_games")
+    assert figures["cohort"] == "retrospective"
+    assert {name: figures[name] for name in expected} == pytest.approx(expected, abs=1e-9)
+    assert site.json("verify")["ok"]
+
+
+def test_the_same_rows_as_a_spreadsheet_saves_them_add_nothing(load):
+    load(CLEAN, "--date", "day")
+    saved = (
+        "Season 2024\r\n\r\nDay;Game;P;Won\r\n03.03.2024;Cup;40%;tie\r\n"
+        "13.03.2024;Café;57,1 %;Yes\r\n02.03.2024;Derby;0,25;no\r\nTotal;;1,221;\r\n"
+    )
+    assert load(saved, "--date", "day", encoding="utf-16") == {"appended": 0, "duplicates": 6}
+
+
+def test_an_outcome_that_is_filled_in_later_adds_only_its_ruling(load, site):
+    load("game,p,won\nDerby,0.25,\n")
+    assert site.json("calibration")["open"] == 1
+    assert load("game,p,won\nCup,0.5,1\nDerby,0.25,no\n") == {"appended": 3, "duplicates": 1}
+    assert site.json("calibration")["resolved"] == 2
+
+
+def test_rows_that_look_alike_are_all_kept(load):
+    assert load("game,p,won\nCup,0.7,1\nCup,0.7,1\n")["appended"] == 4
+    assert load("p,won\n0.7,1\n0.7,1\n")["appended"] == 4
+    assert load("p,won\n0.2,0\n0.7,1\n")["appended"] == 4
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("2024-01-01,80,1", 'line 3: p "80" is not between 0 and 1'),
+        ("2024-01-01,,1", 'line 3: p "" is empty'),
+        ("2024-01-01,0.5,maybe", 'line 3: won "maybe" is not an outcome'),
+        ("01/02/2024,0.5,1", "Say which with --date-order"),
+        ("2999-01-01,0.5,1", "is in the future"),
+    ],
+)
+def test_a_bad_row_is_named_and_nothing_is_stored(load, site, row, message):
+    refusal = load(f"day,p,won\n2024-01-01,0.5,1\n{row}\n", "--date", "day", status=2)
+    assert message in refusal["error"]["message"]
+    assert site.json("predictions")["total"] == 0
