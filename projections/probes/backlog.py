@@ -87,7 +87,9 @@ def probe_predictions(
             timestamps.parse_time(until) if until else 2**62,
         ),
     )
-    chosen = [Due(id, seq, json.loads(text), start, end, version) for id, seq, text, start, end in rows]
+    chosen = [
+        Due(id, seq, json.loads(text), start, end, version) for id, seq, text, start, end in rows
+    ]
     settled, withdrawn = results(views), standing.withdrawn(views, "outcome")
     standings: dict[str, Standing] = {}
     for prediction in chosen:

@@ -51,6 +51,9 @@ def probes(
         in_use = [id for id in versions if id == version or waiting[id]]
         failure = next(filter(None, (failure_of(views, id) for id in reversed(in_use))), None)
         onset = failure or _silence(views, name, settled)
+        problem = _problem(views, *onset) if onset else None
+        if problem and failure and not failure_of(views, version):
+            problem["reason"] += " This is an earlier version: see piper-ledger probe correct."
         items.append(
             {
                 "name": name,
@@ -59,7 +62,7 @@ def probes(
                 "controlled_by": settings.get("controlled_by") or "operator",
                 "settings": settings,
                 "state": "failing" if failure else "silent" if onset else "ok",
-                "problem": _problem(views, *onset) if onset else None,
+                "problem": problem,
                 "due": sum(len(waiting[id]) for id in in_use),
             }
         )

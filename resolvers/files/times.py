@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from datetime import MAXYEAR, MINYEAR, UTC, datetime, timedelta, timezone, tzinfo
 from typing import Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -30,6 +30,7 @@ _OFFSET = re.compile(r"(?:utc|gmt)?([+-])(\d\d?):?(\d\d)?", re.IGNORECASE)
 _NUMBER = re.compile(r"\d+([.,]\d+)?(e\+?\d\d?)?")
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC).replace(tzinfo=None)
 _UNIX_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_UNIX_JULIAN_DAY = 2_440_587.5
 
 
 def time_zone(name: str) -> tzinfo:
@@ -50,8 +51,8 @@ def read_times(
     """Each cell's time as written, with no zone unless it states one; None where it is blank.
 
     Reads ISO 8601, numeric and named dates with 12- or 24-hour clocks, Unix times from seconds to
-    nanoseconds, and spreadsheet serial numbers. `order` settles a column in which every date
-    could be day-first or month-first, and `advice` says how the user gives it.
+    nanoseconds, Julian days and spreadsheet serial numbers. `order` settles a column in which every
+    date could be day-first or month-first, and `advice` says how the user gives it.
     """
     times: list[datetime | None] = []
     for index, cell in enumerate(column.cells):
@@ -110,7 +111,7 @@ class WallClock:
         if time.tzinfo:
             return time
         first = time.replace(tzinfo=self._zone)
-        if self._zone is UTC:
+        if self._zone is UTC or time.year in (MINYEAR, MAXYEAR):  # the latter would overflow
             return first
         second = first.replace(fold=1)
         if first.timestamp() >= second.timestamp():
@@ -203,6 +204,8 @@ def _from_number(text: str) -> datetime:
     if 20_000 <= number < 80_000:
         # A serial number holds a fraction of a day, which is rarely exact to the second.
         return _SPREADSHEET_EPOCH + timedelta(seconds=round(number * 86_400))
+    if 2_400_000 <= number < 2_500_000:
+        return _UNIX_EPOCH + timedelta(milliseconds=round((number - _UNIX_JULIAN_DAY) * 86_400_000))
     if "e" in text and len(text.partition("e")[0]) < 11:
         raise ValueError("a spreadsheet has rounded the time away")
     for per_second in (1, 10**3, 10**6, 10**9):

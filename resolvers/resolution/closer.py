@@ -1,5 +1,7 @@
 """Closing what is due on one version of a probe."""
 
+from bisect import bisect
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 from ledger.kinds.probe_settings import ProbeSettings
@@ -14,6 +16,8 @@ from resolvers.resolution.backoff import next_try
 from resolvers.resolution.observing import observations, question_of, settings_of
 from resolvers.resolution.outbox import Outbox, append_unless_beaten
 from resolvers.resolution.verdict import Observation, closes_at, judge
+
+_AGES = [days * 86_400 * SECOND for days in (1, 7, 31, 366)]
 
 
 @dataclass
@@ -40,34 +44,47 @@ class Closer:
 
     def close(self, work: Work, now: int) -> Tally:
         probe = settings_of(work)
-        # While a source fails, all are tried together: one good window is no recovery.
-        ripe = work["due"] if work["failing_since"] else self._ripe(work, now)
-        recent = Window(now - round(probe.max_gap_s * SECOND), now)
-        questions = [question_of(prediction) for prediction in ripe] or [(recent, {})]
-        failing_since = work["failing_since"] or now
-        outbox, failure, waits = Outbox(self._append), None, {}
-
-        for index, seen in enumerate(observations(work, questions, self._watchdog)):
-            if isinstance(seen, Unreachable):
-                failure = str(seen) or "the source cannot be read."
-            if ripe and (until := _close(work, probe, ripe[index], seen, outbox, now)):
-                waits[ripe[index]["seq"]] = (ripe[index]["end"], until)
+        # While a source fails, all are tried in each turn: one good window is no recovery.
+        groups = _by_age(work["due"], now) if work["failing_since"] else [self._ripe(work, now)]
+        outbox, failure, deadlines = Outbox(self._append), None, []
+        self._look_again = {p["seq"]: self._look_again.get(p["seq"], 0) for p in work["due"]}
+        for group in groups:
+            readings = observations(work, list(map(question_of, group)), self._watchdog)
+            for prediction, seen in zip(group, readings, strict=True):
+                failure = seen if isinstance(seen, Unreachable) else failure
+                if until := _close(work, probe, prediction, seen, outbox, now):
+                    deadlines.append(until)
+                    again = next_try(now, waiting_since=prediction["end"], deadline=until)
+                    self._look_again[prediction["seq"]] = again
         outbox.flush()
+        if not work["due"]:
+            recent = Window(now - round(probe.max_gap_s * SECOND), now)
+            (seen,) = observations(work, [(recent, {})], self._watchdog)
+            failure = seen if isinstance(seen, Unreachable) else None
+
         # Of a sampled probe, only the ledger's own records were read here.
         if not is_sampled(probe.type) and (change := events.status_change(work, failure)):
             append_unless_beaten(self._append, [change])
-
-        self._look_again = {p["seq"]: self._look_again.get(p["seq"], 0) for p in work["due"]} | {
-            seq: next_try(now, waiting_since=e, deadline=u) for seq, (e, u) in waits.items()
-        }
         if failure:
-            deadline = min((until for _, until in waits.values()), default=0)
-            self._source_rests_until = next_try(now, waiting_since=failing_since, deadline=deadline)
-        failing = {probe.name: failure} if failure else {}
-        return Tally(outbox.closed["resolved"], outbox.closed["not_observed"], len(waits), failing)
+            self._source_rests_until = next_try(
+                now, waiting_since=work["failing_since"] or now, deadline=min(deadlines, default=0)
+            )
+        closed, failing = outbox.closed, {probe.name: str(failure)} if failure else {}
+        return Tally(closed["resolved"], closed["not_observed"], len(deadlines), failing)
 
     def _ripe(self, work: Work, now: int) -> list[Pending]:
         return [p for p in work["due"] if self._look_again.get(p["seq"], 0) <= now]
+
+
+def _by_age(predictions: list[Pending], now: int) -> list[list[Pending]]:
+    """Groups by how far back the window starts, nearest first.
+
+    A window of years can make a read time out. Read apart, it cannot take others down with it.
+    """
+    groups = defaultdict(list)
+    for prediction in predictions:
+        groups[bisect(_AGES, now - prediction["start"])].append(prediction)
+    return [groups[age] for age in sorted(groups)]
 
 
 def _needs_checking(work: Work) -> bool:

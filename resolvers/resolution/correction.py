@@ -37,7 +37,7 @@ def preview(access: Access, scope: Scope, now: int) -> tuple[str, list[Change]]:
     standings: dict[str, Standing] = answer["standings"]
     probe = settings_of(work)
     ended = [prediction for prediction in work["due"] if prediction["end"] <= now]
-    readings = observations(work, list(map(question_of, ended)), Watchdog()) if ended else ()
+    readings = observations(work, list(map(question_of, ended)), Watchdog())
     results = {}
     for prediction, seen in zip(ended, readings, strict=True):
         if isinstance(seen, Unreachable):

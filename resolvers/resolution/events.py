@@ -11,7 +11,7 @@ import orjson
 
 from ledger.timestamps import format_time
 from projections.probes.backlog import Pending, Work
-from resolvers.probes.readings import Sample
+from resolvers.probes.readings import Sample, Unreachable
 from resolvers.resolution.verdict import Observation, Verdict
 
 Event = dict[str, Any]
@@ -41,13 +41,14 @@ def closing(work: Work, prediction: Pending, seen: Observation, verdict: Verdict
     return [*evidence, outcome | {"support": [premises], "parents": premises}]
 
 
-def status_change(work: Work, failure: str | None) -> Event | None:
+def status_change(work: Work, failure: Unreachable | None) -> Event | None:
     """The event that says so, if the probe has just begun or ceased to fail."""
     if (failure is None) == (work["failing_since"] is None):
         return None
     kind = "probe_recovery" if failure is None else "probe_failure"
     id = f"probe-status:{work['seq']}:{work['earlier_statuses'] + 1}"
-    return _event(kind, id, _given(reason=failure), about=work["version"])
+    reason = failure and (str(failure) or "The source cannot be read.")
+    return _event(kind, id, _given(reason=reason), about=work["version"])
 
 
 def recorded_sample(work: Work, sample: Sample) -> Event:
@@ -58,10 +59,10 @@ def recorded_sample(work: Work, sample: Sample) -> Event:
 def _evidence(
     work: Work, prediction: Pending, seen: Observation, attempt: str, part: slice
 ) -> Event:
+    # Nothing of the criterion is copied: its author could make the evidence too large to append.
     content = _given(
         start=format_time(prediction["start"]),
         end=format_time(prediction["end"]),
-        labels=prediction["criterion"].get("labels") or None,
         samples=[(format_time(time), value) for time, value in seen.samples[part]],
         heartbeats=[format_time(time) for time in seen.heartbeats[part]] or None,
         flaw=seen.flaw,

@@ -35,6 +35,8 @@ def observations(
 
     The source is opened once, and once it has failed it is not asked again.
     """
+    if not questions:
+        return
     probe = settings_of(work)
     span = Window(min(w.start for w, _ in questions), max(w.end for w, _ in questions))
     answered = 0

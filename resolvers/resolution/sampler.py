@@ -39,7 +39,7 @@ class Sampler:
         try:
             value = take_sample(work, self._watchdog)
         except Unreachable as error:
-            failure = str(error) or "the source cannot be read."
+            failure = error
         if value is not None and math.isfinite(value) and work["open_windows"]:
             append_unless_beaten(self._append, [events.recorded_sample(work, Sample(now, value))])
         if change := events.status_change(work, failure):

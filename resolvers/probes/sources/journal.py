@@ -82,7 +82,7 @@ def _entries(
                 # journalctl skips a truncated or unreadable file with a remark, and exits with 0.
                 process.kill()
                 raise Unreachable(
-                    f"journalctl did not read everything: {_complaint(line)} Move a damaged file "
+                    f"journalctl did not read everything: {_complaint(line)}. Move a damaged file "
                     "away, and check that this account may read the journal."
                 ) from None
     if process.returncode:
@@ -91,7 +91,7 @@ def _entries(
 
 def _complaint(line: bytes) -> str:
     # A remark can land in the middle of an entry, whose text does not belong in the ledger.
-    return "" if line.startswith(b"{") else line.decode(errors="replace").strip()[:300]
+    return "cut short" if b'"' in line else line.decode(errors="replace").strip(" .\n")[:300]
 
 
 def _text(value: Any) -> str:

@@ -28,7 +28,6 @@ _TIME = re.compile(
 
 
 class _Line(NamedTuple):
-    number: int
     time: datetime | None
     message: str
     fields: dict[str, str]
@@ -60,11 +59,6 @@ def _collect(
     for line in lines:
         count += line.whole
         if line.time:
-            if not line.time.tzinfo and not probe.timezone and line.whole:
-                raise Unreachable(
-                    f"{file.path}, line {line.number}: the time has no zone. "
-                    "Set timezone on the probe."
-                )
             time = from_datetime(clock.instant(line.time))
         if time is None or time <= span.start or (passed and time > span.end):
             continue
@@ -84,6 +78,7 @@ def _parsed(probe: LogSettings, file: LogFile, lines: Iterator[tuple[int, str]])
     pattern = re.compile(probe.time_pattern) if probe.time_pattern else _TIME
     time_fields = [probe.time_field] if probe.time_field else _TIME_FIELDS
     wanted = [*probe.label_fields, *filter(None, [probe.value_field])]
+    any_time = False
     for number, line in lines:
         message, whole = line.rstrip("\n"), line.endswith("\n")
         fields = {}
@@ -97,23 +92,35 @@ def _parsed(probe: LogSettings, file: LogFile, lines: Iterator[tuple[int, str]])
             stamp = (found[min(1, pattern.groups)] or "") if found else ""
         try:
             time = _time(stamp, probe, file)
-        except ValueError:
-            if whole:
-                raise Unreachable(
-                    f'{file.path}, line {number}: "{stamp[:60]}" is not a time, or could be two. '
-                    "Set date_order, time_field or time_pattern on the probe."
-                ) from None
+        except ValueError as error:
+            # Once a time has been read the settings are right, and this is only some message's
+            # text. Failing on it would let whoever can get a line into the log stop the probe.
+            if whole and not any_time:
+                raise Unreachable(f'{file.path}, line {number}: "{stamp[:60]}" {error}') from None
             time = None
-        yield _Line(number, time, message, fields, whole)
+        any_time = any_time or time is not None
+        yield _Line(time, message, fields, whole)
 
 
 def _time(stamp: str, probe: LogSettings, file: LogFile) -> datetime | None:
-    syslog = _SYSLOG.fullmatch(stamp)
-    if not syslog:
-        return parse_time(stamp, probe.date_order)
-    # Syslog leaves out the year: it is the latest that puts the line before the file's last write.
+    """Raises ValueError with the rest of a sentence that begins with the stamp."""
+    try:
+        syslog = _SYSLOG.fullmatch(stamp)
+        time = _syslog_time(syslog, file) if syslog else parse_time(stamp, probe.date_order)
+    except ValueError:
+        raise ValueError(
+            "is not a time, or could be two. "
+            "Set date_order, time_field or time_pattern on the probe."
+        ) from None
+    if time and not time.tzinfo and not probe.timezone:
+        raise ValueError("has no time zone. Set timezone on the probe.")
+    return time
+
+
+def _syslog_time(stamp: re.Match[str], file: LogFile) -> datetime | None:
+    """Syslog leaves out the year: it is the latest that is not after the file's last write."""
     latest = datetime.fromtimestamp(file.modified + _DAY_S, UTC)
-    month, day, clock = syslog.groups()
+    month, day, clock = stamp.groups()
     in_a_leap_year = parse_time(f"{month} {day} 2000")
     assert in_a_leap_year
     last_year = (in_a_leap_year.month, in_a_leap_year.day) > (latest.month, latest.day)

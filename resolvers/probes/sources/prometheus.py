@@ -60,7 +60,7 @@ def _slices(window: Window, max_gap: int) -> Iterator[Window]:
     They reach past the window, where a sample shows that those before it have all arrived.
     """
     length = max(_SLICE, 2 * max_gap)
-    last = window.end + max_gap
+    last = window.end + min(max_gap, _SLICE)
     for start in range(max(window.start, 0), last, length):
         yield Window(start, min(start + length, last))
 

@@ -78,6 +78,7 @@ def test_yes_and_no_have_many_spellings():
         "1398261840000",
         "1398261840000000000",
         "41752.586111",
+        "2456771.086111111",
     ],
 )
 def test_times_are_read_however_they_are_spelled(cell):

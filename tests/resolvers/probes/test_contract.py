@@ -146,6 +146,13 @@ def test_absence_is_never_a_negative(history, source):
     assert "no sample for 180 s" in outcome_of(history, predictions[0])["body"]["reason"]
 
 
+def test_a_window_from_the_year_one_is_merely_unobserved(history, source):
+    add_probe(history, source)
+    predict(history, 0.5, body={"window": {"start": "0001-01-01T00:00:00Z", "end": stamp(120)}})
+    tally = resolve(history.access(), lambda: history.now)
+    assert (tally.not_observed, tally.failing) == (1, {})
+
+
 @pytest.mark.parametrize("source", STORED, indirect=True)
 def test_a_source_that_is_gone_fails_the_probe_and_closes_nothing(history, source, tmp_path):
     absent = str(tmp_path / "absent")

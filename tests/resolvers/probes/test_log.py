@@ -96,6 +96,13 @@ def test_a_line_without_a_time_belongs_to_the_one_before(log, probe):
     assert measured(probe, "count", 60, 300) == 0
 
 
+@pytest.mark.parametrize("stray", ["2024-13-45 10:00", "01/02/2024 10:00", "0001-01-01 00:00"])
+@pytest.mark.parametrize("zone", [None, "Europe/Berlin"])
+def test_one_stray_line_does_not_stop_the_probe(log, probe, stray, zone):
+    log.write_text(lines(0, 90) + f"{stray} from a user\n" + lines(90, 600, [120]))
+    assert measured(probe | {"timezone": zone}, "count", 0, 300) == 1
+
+
 def test_json_lines_give_values_and_labels_from_their_fields(log, probe):
     entries = [
         {"ts": T0 + at, "msg": "request", "http": {"ms": at, "status": 500 if at < 100 else 200}}

@@ -8,10 +8,14 @@ from harness.accounts import AGENT, OPERATOR
 from harness.predictions import CRITERION, predict, retract, rule
 from harness.telemetry import web_service, write_series
 from ledger.errors import Refusal
+from ledger.event import MAX_BODY_BYTES
+from ledger.kinds.probe_settings import CsvSettings
 from ledger.timestamps import SECOND
 from resolvers.access import Access
+from resolvers.probes.catalog import ProbeType
+from resolvers.probes.readings import Unreachable
 from resolvers.probes.sources import tabular
-from resolvers.resolution import events
+from resolvers.resolution import events, observing
 from resolvers.resolution.correction import Scope, preview, reopen
 from resolvers.resolution.passes import Resolution, resolve
 
@@ -233,6 +237,31 @@ def test_the_agents_own_evidence_never_closes_a_prediction(rig, history):
         history.add("probe_sample", {"value": 1}, about=version, at=history.time())
     rig.resolve(after=300)
     assert rig.results() == {prediction: "not_observed"}
+
+
+def test_labels_of_the_largest_size_block_no_outcome(rig, history):
+    rig.probe(HIGH)
+    loser = predict(history, 0.9)
+    labels = {"host": "x" * (MAX_BODY_BYTES - 190)}
+    predict(history, 0.9, body={"criterion": CRITERION | {"labels": labels}})
+    assert rig.resolve(after=600) == (1, 1, 0)
+    assert rig.results()[loser] is False
+
+
+def test_a_window_too_long_to_read_takes_no_other_down_with_it(rig, history, monkeypatch):
+    def open_slowly(probe, span):
+        if span.end - span.start > 86_400 * SECOND:
+            raise Unreachable("no answer in time")
+        return tabular.open_csv(probe, span)
+
+    monkeypatch.setattr(observing, "probe_type", lambda _: ProbeType(CsvSettings, open_slowly))
+    rig.probe(HIGH)
+    loser = predict(history, 0.9)
+    window = {"start": "0001-01-01T00:00:00Z", "end": history.time(60)}
+    endless = predict(history, 0.9, body={"window": window})
+    rig.resolve(after=60)
+    rig.resolve(after=3600)
+    assert rig.results() == {loser: False, endless: "not_observed"}
 
 
 def test_a_withdrawn_prediction_is_still_closed(rig, history):

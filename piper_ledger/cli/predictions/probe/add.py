@@ -38,7 +38,11 @@ def command(call: Call, name: str, type: str, settings: tuple[str, ...]) -> None
         version, news = known[name]["version"], f"The probe {name} has these settings already."
     else:
         version = access.append([{"kind": "probe", "body": body}])[0].id
-        news = f"Added {'a new version of ' if name in known else ''}the probe {name}."
+        news = f"Added the probe {name}."
+        if name in known:
+            news = (
+                f"Added a new version of {name}. Earlier predictions move to it by probe correct."
+            )
     warn_if_agent_can_write(call.home, body)
     call.show(
         {"name": name, "version": version, "duplicate": unchanged},
