@@ -19,6 +19,7 @@ from resolvers.files.times import DateOrder, in_zone, read_times
 _DAY = 86_400 * SECOND
 _ANNULLED = re.compile(r"0?[.,]50*|50([.,]0+)? ?%|tie|draw|void|annulled|cancell?ed", re.IGNORECASE)
 _FRACTION = re.compile(r"[+-]?(\d*[.,]\d+(e[+-]?\d+)? ?%?|\d+ ?%)", re.IGNORECASE)
+_WHOLE = re.compile(r"(\d+(?:\s\d{3})*)(?:[.,]00?)?")
 
 _Result = bool | Literal["annulled"] | None
 
@@ -55,7 +56,7 @@ def forecast_events(
     key = ""
     for index, (chance, result, deadline, text) in enumerate(rows):
         if chance is None:
-            raise forecasts.error(index, "is empty. Give the row a probability, or remove it.")
+            raise forecasts.error(index, "is no probability. Fill it in, or remove the row.")
         # A bare pair of numbers has no identity but its place after the rows before it.
         context = [] if text or deadline else [key, result]
         key = _digest(category, forecasts.name.casefold(), chance, deadline, text, *context)
@@ -107,11 +108,18 @@ def _deadlines(column: Column, order: DateOrder | None, now: int) -> list[int | 
 def _texts(table: Table, named: list[str]) -> list[str]:
     """What each row is about: its other cells, less those that are forecasts or outcomes too."""
     used = {table.column(name).name for name in named}
-    others = [position for position, name in enumerate(table.header) if name not in used]
-    return [
-        ", ".join(row[position] for position in others if _describes(row[position]))
-        for row in table.rows
-    ]
+    # In the order of their names, so that moving a column makes no new forecasts.
+    others = sorted(
+        (name.casefold(), at) for at, name in enumerate(table.header) if name not in used
+    )
+    rows = ([_plain(row[at]) for _, at in others] for row in table.rows)
+    return [", ".join(filter(_describes, cells)) for cells in rows]
+
+
+def _plain(cell: str) -> str:
+    """A whole number as it was before a spreadsheet gave it decimals or spaces."""
+    whole = _WHOLE.fullmatch(cell)
+    return "".join(whole[1].split()) if whole else cell
 
 
 def _describes(cell: str) -> bool:

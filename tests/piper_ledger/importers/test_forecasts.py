@@ -43,6 +43,11 @@ def test_an_outcome_that_is_filled_in_later_adds_only_its_ruling(load, site):
     assert site.json("calibration")["resolved"] == 2
 
 
+def test_moved_columns_and_reformatted_numbers_add_nothing(load):
+    load("year,game,p,won\n2024,Cup,0.7,1\n")
+    assert load("won,p,game,year\n1.0,0.70,Cup,2024.0\n")["appended"] == 0
+
+
 def test_rows_that_look_alike_are_all_kept(load):
     assert load("game,p,won\nCup,0.7,1\nCup,0.7,1\n")["appended"] == 4
     assert load("p,won\n0.7,1\n0.7,1\n")["appended"] == 4
@@ -53,7 +58,7 @@ def test_rows_that_look_alike_are_all_kept(load):
     ("row", "message"),
     [
         ("2024-01-01,80,1", 'line 3: p "80" is not between 0 and 1'),
-        ("2024-01-01,,1", 'line 3: p "" is empty'),
+        ("2024-01-01,,1", 'line 3: p "" is no probability'),
         ("2024-01-01,0.5,maybe", 'line 3: won "maybe" is not an outcome'),
         ("01/02/2024,0.5,1", "Say which with --date-order"),
         ("2999-01-01,0.5,1", "is in the future"),
