@@ -102,7 +102,7 @@ def _is_ready(address):
 
 
 @contextmanager
-def web_service(status=200, body=b"ok", headers=None):
+def web_service(status=200, body=b"ok", headers=None, tls=None):
     """A server on loopback. Set its `status`; it keeps the `requests` that it got."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -119,7 +119,9 @@ def web_service(status=200, body=b"ok", headers=None):
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.status, server.requests = status, []
-        server.url = f"http://127.0.0.1:{server.server_port}"
+        server.url = f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         try:
             yield server

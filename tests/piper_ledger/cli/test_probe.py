@@ -4,7 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness.accounts import AGENT
+from harness.accounts import AGENT, RESOLVER, as_account, require_accounts
+from harness.predictions import CRITERION
 from harness.services import wait_for
 from harness.telemetry import web_service, write_series
 from piper_ledger import Refused
@@ -75,6 +76,27 @@ def test_a_wrong_zone_is_corrected_and_both_results_are_kept(
     assert_known_scores(site, expected)
     assert site.json("log", "--kind", "outcome", "--limit", 0)["total"] == 2 * 337
     assert site.json(*correct)["changed"] == 0
+
+
+def test_with_separate_accounts_only_the_resolver_closes(new_site, scratch):
+    require_accounts()
+    site = new_site
+    site.grant(agent=[AGENT], resolver=[RESOLVER], operator=[os.geteuid()])
+    site.start("writer")
+    site.start("serve")
+    write_series(scratch / "a.csv", [("2020-01-01T00:01:00Z", 95)])
+    columns = ("time_column=time", "value_column=value", "max_gap_s=60")
+    site.json("probe", "add", "cpu", "csv", f"path={scratch}/a.csv", *columns)
+    window = {"start": "2020-01-01T00:00:00Z", "end": "2020-01-01T00:01:00Z"}
+    body = {"text": "Low", "probability": 0.9, "window": window, "criterion": CRITERION}
+    event = json.dumps({"kind": "prediction", "body": body})
+    assert site.spawn("append", input=event, **as_account(AGENT)).status == 0
+
+    assert site.spawn("resolve", **as_account(AGENT)).status == 1
+    assert "1 resolved" in site.spawn("resolve", **as_account(RESOLVER)).out
+    corrected = site.run("probe", "correct", "cpu", "--since=2019-01-01", "--reason=late", "--yes")
+    assert "The scheduler closes the rest" in corrected.out
+    assert site.json("calibration")["open"] == 1
 
 
 def test_the_scheduler_samples_a_health_url_for_a_live_prediction(site):
