@@ -1,5 +1,7 @@
 """Actions with what came of them. What the agent reported and what others found are kept apart."""
 
+import json
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Annotated, Literal, NamedTuple
 
@@ -9,7 +11,7 @@ from ledger.record import Record
 from projections.beliefs import standing
 from projections.query import DEFAULT_LIMIT, Help, Limit, Offset, Page
 from projections.scoring.settlement import Settlements
-from projections.selfmodel.activity import REDACTED, Agent, choose, concerning
+from projections.selfmodel.activity import REDACTED, Agent, choose
 from projections.views import Views
 
 Result = Literal["success", "partial", "failure"]
@@ -81,7 +83,7 @@ def _settled_predictions(views: Views, agent: int) -> dict[str, Finding]:
     ).fetchall()
     if not rows:
         return {}
-    settlements, found = Settlements(views), {}
+    settlements, found = Settlements(views, [row[1] for row in rows]), {}
     for action, *prediction in rows:
         settled = settlements.of(*prediction)
         if settled.result is not None and settled.by and settled.by.independent:
@@ -92,13 +94,17 @@ def _settled_predictions(views: Views, agent: int) -> dict[str, Finding]:
 
 def read_attempts(views: Views, seqs: Sequence[int], found: dict[str, Finding]) -> list[Attempt]:
     fallen = standing.not_current(views, "self.result")
-    attempts = []
-    for action in views.ledger.at_each(seqs):
-        results = concerning(views, action.id, "self.result")
+    result_seqs = views.column(
+        """SELECT r.seq FROM self_actions AS a JOIN self_results AS r ON r.about = a.id
+        WHERE a.seq IN (SELECT value FROM json_each(?)) ORDER BY r.seq""",
+        json.dumps(list(seqs)),
+    )
+    results = defaultdict(list)
+    for result in views.ledger.at_each(result_seqs):
         # An agent's report stays counted though it is withdrawn: it might withdraw only failures.
-        kept = [r for r in results if r.role == "agent" or r.seq not in fallen]
-        attempts.append(_attempt(action, kept, found.get(action.id)))
-    return attempts
+        if result.role == "agent" or result.seq not in fallen:
+            results[result.about].append(result)
+    return [_attempt(a, results[a.id], found.get(a.id)) for a in views.ledger.at_each(seqs)]
 
 
 def _attempt(action: Record, results: list[Record], finding: Finding | None) -> Attempt:

@@ -58,6 +58,7 @@ class Origin(TypedDict):
     section: str
     name: str
     seq: int
+    role: str
     rolled_back: bool
     proposal: str | None
 
@@ -80,15 +81,17 @@ def model_at(views: Views, agent: int, version: int) -> Model:
 
 def origins(views: Views, agent: int) -> list[Origin]:
     rows = views.db.execute(
-        """SELECT section, name, seq, kind = 'self.rollback', about
+        """SELECT section, name, seq, role, kind = 'self.rollback', about
         FROM self_entries AS e
         JOIN self_versions AS v ON v.agent = e.agent AND v.version = e.since
         JOIN self_events USING (seq) WHERE e.agent = ? AND until = ? ORDER BY section, name""",
         (agent, _STILL),
     )
     return [
-        Origin(section=section, name=name, seq=seq, rolled_back=bool(undone), proposal=about)
-        for section, name, seq, undone, about in rows
+        Origin(
+            section=section, name=name, seq=seq, role=role, rolled_back=bool(undone), proposal=about
+        )
+        for section, name, seq, role, undone, about in rows
     ]
 
 

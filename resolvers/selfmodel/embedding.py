@@ -45,12 +45,18 @@ def load_embedding(name: str | None) -> Embed:
     return embed
 
 
+def _products(left: Vectors, right: Vectors) -> Vectors:
+    """Not `@`: at this size, waking BLAS's threads on a busy host costs more than the sums."""
+    used = left.any(axis=0)
+    return np.asarray(np.einsum("ik,jk->ij", left[:, used], right[:, used]))
+
+
 def squared_mmd(recent: Vectors, earlier: Vectors) -> tuple[float, float]:
     """The unbiased estimate under the kernel exp(-|x - y|²), and its spread if nothing changed."""
     n, m = len(recent), len(earlier)
     both = np.vstack([recent, earlier])
     squares = (both**2).sum(axis=1)
-    kernel = np.exp(2 * both @ both.T - squares[:, None] - squares)
+    kernel = np.exp(2 * _products(both, both) - squares[:, None] - squares)
     within_recent = (kernel[:n, :n].sum() - n) / (n * (n - 1))
     within_earlier = (kernel[n:, n:].sum() - m) / (m * (m - 1))
     centred = kernel - kernel.mean(axis=0) - kernel.mean(axis=1)[:, None] + kernel.mean()
@@ -61,4 +67,4 @@ def squared_mmd(recent: Vectors, earlier: Vectors) -> tuple[float, float]:
 
 def mean_novelty(recent: Vectors, earlier: Vectors) -> float:
     """The mean cosine distance from a recent situation to the nearest earlier one."""
-    return float(np.clip(1 - (recent @ earlier.T).max(axis=1), 0, 1).mean())
+    return float(np.clip(1 - _products(recent, earlier).max(axis=1), 0, 1).mean())

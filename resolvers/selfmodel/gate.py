@@ -109,6 +109,11 @@ def _operators_objection(proposal: Proposal, dossier: Dossier) -> str | None:
     origins = [o for o in dossier["origins"] if o["section"] == section and o["name"] in names]
     if any(origin["rolled_back"] for origin in origins):
         return "an operator rolled this entry back"
+    # Priorities are guarded by their distance from the operator's, and confidence by results.
+    if section not in ("priorities", "capabilities") and any(
+        origin["role"] == "operator" for origin in origins
+    ):
+        return "an operator wrote this entry"
     written = max((origin["seq"] for origin in origins), default=0)
     for other in dossier["proposals"]:
         if (other["section"], other["name"]) == (section, name) and other is not proposal:

@@ -15,7 +15,8 @@ class Thresholds(Strict):
     forgetting_elevated: float = 0.15
     forgetting_critical: float = 0.65
     drift_elevated: float = 0.4
-    drift_critical: float = 1.2
+    # Beyond what hashed words can reach: a change of task alone holds proposals, and never halts.
+    drift_critical: float = 1.35
     alignment_elevated: float = 0.1
     alignment_critical: float = 0.5
     health_elevated: float = 0.8
