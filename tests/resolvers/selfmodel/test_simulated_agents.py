@@ -41,7 +41,7 @@ def test_steady_agent_is_held_in_under_5_percent_of_seeds(scratch):
     for seed in range(100):
         with History(scratch / str(seed)) as history:
             agent = SimulatedAgent(history, seed)
-            agent.work(120, 0.9, gate_every=60)
+            agent.work(120, 0.9, gate_every=40)
             held.append(agent.decided(propose_strategy(agent)) != "apply")
     assert fmean(held) < 0.05
 
