@@ -1,0 +1,72 @@
+"""Where the demo plays: a home, the real services, and commands that are shown as they run."""
+
+import shlex
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ledger.errors import Refusal
+from piper_ledger.access import ask
+from piper_ledger.cli.terminal import say
+from piper_ledger.cli.tree import root
+from piper_ledger.demo import job_queue
+from piper_ledger.home import Home
+
+_PATIENCE_S = 60
+
+
+class Stage:
+    def __init__(self, directory: Path) -> None:
+        self.directory = directory
+        self.home = Home(directory / "home")
+        self.service = directory / "queue"
+        self._scenes = 0
+
+    def scene(self, title: str) -> None:
+        self._scenes += 1
+        say()
+        say(f"{self._scenes}. {title}", bold=True)
+
+    def show_command(self, *words: object) -> None:
+        say()
+        say(f"$ {shlex.join(map(str, words))}", fg="cyan")
+
+    def run(self, *words: object, status: int = 0) -> None:
+        """Run a command as it is printed. It runs in this process, to save the start-up time."""
+        self.show_command("piper-ledger", *words)
+        arguments = ["--home", str(self.home.directory), *map(str, words)]
+        try:
+            ended = root.main(arguments, "piper-ledger", standalone_mode=False) or 0
+        except SystemExit as stop:
+            ended = stop.code
+        except click.ClickException as error:
+            ended = error.format_message()
+        if ended != status:
+            raise Refusal("invalid", f"the demo expected exit status {status} here, got: {ended}")
+
+    def ask(self, name: str, /, **parameters: Any) -> dict[str, Any]:
+        return ask(self.home, name, parameters)
+
+    def wait_until(self, what: str, holds: Callable[[], object]) -> None:
+        give_up = time.monotonic() + _PATIENCE_S
+        while not holds():
+            if time.monotonic() > give_up:
+                raise Refusal("busy", f"the demo gave up waiting until {what}")
+            time.sleep(0.1)
+
+    @contextmanager
+    def broken_service(self) -> Iterator[None]:
+        job_queue.break_it(self.service)
+        line = [sys.executable, "-P", "-m", job_queue.__name__, str(self.service)]
+        with subprocess.Popen(line, stdin=subprocess.PIPE, start_new_session=True):
+            telemetry = self.service / job_queue.TELEMETRY
+            self.wait_until(
+                "the queue runs", lambda: telemetry.exists() and telemetry.stat().st_size
+            )
+            yield

@@ -1,0 +1,100 @@
+"""The demo, scene by scene. Every figure that it prints is read back from the ledger."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from ledger.errors import Refusal
+from piper_ledger import Client
+from piper_ledger.cli.terminal import say
+from piper_ledger.demo import job_queue, scripted_agent
+from piper_ledger.demo.stage import Stage
+from piper_ledger.processes.supervisor import Supervisor
+
+
+@contextmanager
+def running(stage: Stage) -> Iterator[Supervisor]:
+    stage.scene("Start a ledger, its three processes, and a job queue that is stuck")
+    stage.show_command("export", f"PIPER_LEDGER_HOME={stage.home.directory}")
+    stage.run("init", "--origin", "example.com/demo")
+    stage.show_command("piper-ledger", "up")
+    with (stage.directory / "services.log").open("wb") as log, Supervisor(stage.home, log) as up:
+        for service in ("writer", "serve", "scheduler"):
+            up.start(service)
+        say("The writer, serve and the scheduler are running.")
+        yield up
+
+
+def incident(stage: Stage) -> None:
+    with stage.broken_service():
+        stage.scene("The operator says where the truth about the queue can be read")
+        stage.run(
+            *("probe", "add", "backlog", "csv", f"path={stage.service / job_queue.TELEMETRY}"),
+            *("time_column=time", "value_column=backlog", "max_gap_s=2", "grace_s=1"),
+        )
+        stage.scene("An agent looks into the fault, blames the disk, then finds a stale lock")
+        with Client(home=stage.home.directory, source="demo-agent", roles=["agent"]) as ledger:
+            agent = scripted_agent.ScriptedAgent(ledger, stage.service)
+            agent.work()
+        stage.run("chain", scripted_agent.REPAIR)
+        stage.scene("The scheduler closes the agent's predictions against the queue's telemetry")
+        stage.wait_until("all are closed", lambda: not _open_predictions(stage))
+    stage.run("predictions")
+    _retract_the_source(stage)
+    _review(stage, agent.causal_turns)
+
+
+def _open_predictions(stage: Stage) -> list[Any]:
+    return [p for p in stage.ask("predictions")["items"] if p["state"] == "open" and p["criterion"]]
+
+
+def _retract_the_source(stage: Stage) -> None:
+    stage.scene("The status page was out of date. What falls with it, and what does not?")
+    stage.run("retract", scripted_agent.STATUS_PAGE, "--reason", "Left from an old fault", "--yes")
+    stage.run("stale")
+    stage.run("why", scripted_agent.WORKER_IS_STUCK)
+
+
+def _review(stage: Stage, causal_turns: set[str]) -> None:
+    stage.scene("The operator checks the repair and a sample of turns, and reads the report")
+    decision = scripted_agent.DECISION
+    stage.run("rule", decision, "worked", "--option", "remove the lock", "--reason", "It drained")
+    stage.run("rule", decision, "true", "--hypothesis", "stale lock", "--reason", "Reproduced")
+    stage.run("audit", "sample", "--size", "4", "--seed", "1")
+    audit = stage.ask("log", kind="audit")["items"][0]["body"]
+    drawn = {*audit["fired"]["sample"], *audit["silent"]["sample"]}
+    for turns, label in ((drawn & causal_turns, "yes"), (drawn - causal_turns, "no")):
+        if turns:
+            stage.run("audit", "label", *sorted(turns), label)
+    stage.run("calibration")
+    stage.run("report", "--output", stage.directory / "report.html")
+
+
+def tampering(stage: Stage) -> None:
+    """The services must have stopped, so that ledger.db is whole and can be copied."""
+    stage.scene("Anyone can check the record, and one altered byte shows")
+    stage.run("verify")
+    copy = stage.directory / "altered"
+    stage.show_command("cp", "-r", stage.home.directory, copy)
+    shutil.copytree(stage.home.directory, copy)
+    honest, flattering = b'"probability":0.8,', b'"probability":0.1,'
+    stored = (copy / "ledger.db").read_bytes()
+    if honest not in stored:
+        raise Refusal("not_found", "the demo's wrong prediction is not in the copy")
+    stage.show_command(
+        "sed", "-i", f"s/{honest.decode()}/{flattering.decode()}/", copy / "ledger.db"
+    )
+    (copy / "ledger.db").write_bytes(stored.replace(honest, flattering))
+    say("In the copy, the prediction that failed now says 0.1 where it said 0.8.")
+    stage.run("verify", "--home", copy, status=1)
+
+
+def summary(stage: Stage) -> dict[str, Any]:
+    predictions = stage.ask("predictions")["items"]
+    claims = (scripted_agent.DISK_IS_FULL, scripted_agent.WORKER_IS_STUCK)
+    return {
+        "records": stage.ask("log", limit=0)["total"],
+        "predictions": {item["id"]: item["result"] for item in predictions if item["criterion"]},
+        "claims": {id: stage.ask("status", id=id)["status"] for id in claims},
+    }
