@@ -41,7 +41,7 @@ class ScriptedAgent:
         def read_status_page() -> Any:
             return json.loads((self._service / job_queue.STATUS_PAGE).read_text())
 
-        @ledger.tool(acts_on=[DISK_IS_FULL], success=0.9)
+        @ledger.tool(acts_on=[DISK_IS_FULL])
         def clear_cache() -> None:
             (self._service / "cache").unlink()
 

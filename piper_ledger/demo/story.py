@@ -46,7 +46,7 @@ def incident(stage: Stage) -> None:
 
 
 def _open_predictions(stage: Stage) -> list[Any]:
-    return [p for p in stage.ask("predictions")["items"] if p["state"] == "open" and p["criterion"]]
+    return [p for p in stage.ask("predictions")["items"] if p["state"] == "open"]
 
 
 def _retract_the_source(stage: Stage) -> None:
@@ -95,6 +95,6 @@ def summary(stage: Stage) -> dict[str, Any]:
     claims = (scripted_agent.DISK_IS_FULL, scripted_agent.WORKER_IS_STUCK)
     return {
         "records": stage.ask("log", limit=0)["total"],
-        "predictions": {item["id"]: item["result"] for item in predictions if item["criterion"]},
+        "predictions": {item["id"]: item["result"] for item in predictions},
         "claims": {id: stage.ask("status", id=id)["status"] for id in claims},
     }

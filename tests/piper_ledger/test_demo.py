@@ -21,7 +21,7 @@ def test_the_demo_plays_the_whole_loop_and_fills_the_report(scratch):
 
     assert run_command("verify", "--home", result["home"]).status == 0
     report = json.loads(run_command("report", "--json", "--home", result["home"]).out)
-    assert [line["key"] for line in report["lines"] if not line["figures"]] == [
+    assert [line["name"] for line in report["lines"] if not line["figures"]] == [
         "bench",
         "experiments",
     ]

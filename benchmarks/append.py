@@ -1,0 +1,102 @@
+"""Durable appends of 600-byte tool events: the ledger beside its peers and two floors."""
+
+import argparse
+import itertools
+import multiprocessing
+import shutil
+import statistics
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from stores import STORES, tool_event
+
+
+class Work(NamedTuple):
+    title: str
+    clients: int
+    events: int
+    batch: int = 1
+
+
+WORK = {
+    "single": Work("1 client, one event at a time", 1, 4_000),
+    "many": Work("16 clients, one event at a time", 16, 12_000),
+    "batches": Work("1 client, batches of 500", 1, 60_000, 500),
+}
+
+
+def client(connect, work, ready, results):
+    append, append_batches = connect()
+    count = work.events // work.clients
+    events = [tool_event(number) for number in range(count + 20)]
+    for event in events[count:]:
+        append(event)
+    batches = [events[first : first + work.batch] for first in range(0, count, work.batch)]
+    ready.wait()
+    marks = [time.perf_counter()]
+    if work.batch > 1:
+        append_batches(batches)
+    else:
+        for (event,) in batches:
+            append(event)
+            marks.append(time.perf_counter())
+    results.put((marks, time.perf_counter()))
+
+
+def measure(store, work, parent):
+    """Events a second from the first start to the last acknowledgement, and each one's latency."""
+    fork = multiprocessing.get_context("fork")
+    with tempfile.TemporaryDirectory(dir=parent) as directory, store(Path(directory)) as connect:
+        ready, results = fork.Barrier(work.clients), fork.Queue()
+        arguments = (connect, work, ready, results)
+        clients = [fork.Process(target=client, args=arguments) for _ in range(work.clients)]
+        for process in clients:
+            process.start()
+        finished = [results.get(timeout=600) for _ in clients]
+        for process in clients:
+            process.join()
+    elapsed = max(end for _, end in finished) - min(marks[0] for marks, _ in finished)
+    latencies = [b - a for marks, _ in finished for a, b in itertools.pairwise(marks)]
+    return work.events / elapsed, latencies
+
+
+def compare(names, work, rounds, parent):
+    rates, latencies = {name: [] for name in names}, {name: [] for name in names}
+    for _ in range(rounds):  # in turn, so that a slow minute on the disk falls on all alike
+        for name in names:
+            rate, waits = measure(STORES[name], work, parent)
+            rates[name].append(rate)
+            latencies[name] += waits
+    print(f"\n{work.title}")
+    print(
+        f"{'':16}{'median/s':>10}{'least':>9}{'most':>9}{'p50 ms':>9}{'p99 ms':>9}  {names[0]} / it"
+    )
+    for name in names:
+        median = statistics.median(rates[name])
+        cuts = statistics.quantiles(latencies[name], n=100) if latencies[name] else None
+        waits = f"{cuts[49] * 1000:9.2f}{cuts[98] * 1000:9.2f}" if cuts else " " * 18
+        spread = f"{min(rates[name]):9,.0f}{max(rates[name]):9,.0f}"
+        ratio = statistics.median(rates[names[0]]) / median
+        print(f"{name:16}{median:10,.0f}{spread}{waits}  {ratio:.2f}", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--stores", nargs="+", choices=STORES, default=list(STORES))
+    parser.add_argument("--work", nargs="+", choices=WORK, default=list(WORK))
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--directory", help="on the disk to measure (default: the temporary one)")
+    options = parser.parse_args()
+    installed = {"redis": shutil.which("redis-server"), "postgresql": shutil.which("psql")}
+    names = [name for name in options.stores if installed.get(name.removesuffix("-copy"), True)]
+    if missing := [name for name in options.stores if name not in names]:
+        print(f"Not installed, so left out: {', '.join(missing)}")
+    for work in map(WORK.get, options.work):
+        chosen = [name for name in names if work.batch > 1 or name != "postgresql-copy"]
+        compare(chosen, work, options.rounds, options.directory)
+
+
+if __name__ == "__main__":
+    main()
