@@ -19,6 +19,7 @@ from projections.query import EventId
 from projections.views import Views
 
 OBSERVATIONS = ("evidence", "tool")
+ACTIONS = ("tool", "marker", "run", "decision")
 
 _STATUS = "iif(seq IN (SELECT seq FROM struck), 'retracted', 'stale')"
 

@@ -7,14 +7,12 @@ from projections.beliefs import graph as graphs
 from projections.beliefs.logic import Graph, Strike, felled_by
 from projections.beliefs.reasserted import How, reassertions
 from projections.beliefs.stale_queue import is_pending
-from projections.beliefs.standing import bylines
+from projections.beliefs.standing import ACTIONS, bylines
 from projections.history.as_of import AsOf, rewind
 from projections.history.briefs import Brief, brief, briefs
 from projections.history.events import InStream, OfKind, matching
 from projections.query import DEFAULT_LIMIT, Help, Limit, Offset, Page, Since, Until
 from projections.views import Views
-
-ACTIONS = ("tool", "marker", "run", "decision")
 
 
 class Fall(Brief):

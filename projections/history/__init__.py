@@ -1,10 +1,12 @@
 """What happened, and what led to it."""
 
-PROJECTIONS = ("events", "lineage")
+PROJECTIONS = ("events", "lineage", "timeline", "search")
 QUERIES = {
     "log": "events",
     "show": "events",
     "chain": "lineage",
     "descendants": "lineage",
     "places": "lineage",
+    "timeline": "timeline",
+    "search": "search",
 }

@@ -1,29 +1,59 @@
-"""Records as rows of a table."""
+"""Records as rows of a table, and lineage as a tree."""
 
-import json
-from typing import Any
+from collections import defaultdict
+from collections.abc import Sequence
 
-from piper_ledger.cli.terminal import excerpt, local_time, say, table
+from piper_ledger.cli.history._trees import Line, draw
+from piper_ledger.cli.query_command import Answer
+from piper_ledger.cli.terminal import excerpt, local_time, say
+from projections.history.briefs import summary
 
 COLUMNS = ("seq", "time", "kind", "id", "what")
 
 
-def summary(item: dict[str, Any]) -> str:
-    body = item["body"]
-    if body is None:
-        return "(redacted)"
-    if item["kind"] == "tool":
-        return f"{body['tool']}: {body['status']}"
-    return excerpt(body.get("text") or body.get("reason") or json.dumps(body, ensure_ascii=False))
+def row(item: Answer) -> tuple[object, ...]:
+    what = excerpt(summary(item, item["body"]))
+    return item["seq"], local_time(item["time"]), item["kind"], item["id"], what
 
 
-def row(item: dict[str, Any]) -> tuple[object, ...]:
-    return item["seq"], local_time(item["time"]), item["kind"], item["id"], summary(item)
+def show_walk(answer: Answer) -> None:
+    """Parents above their children. Each event is drawn once, below the last of its parents."""
+    items = {item["id"]: item for item in answer["items"]}
+    place = {id: number for number, id in enumerate(items)}
+    parents = defaultdict(list)
+    for link in answer["links"]:
+        parents[link["child"]].append(link)
+    below: defaultdict[str | None, list[str]] = defaultdict(list)
+    above: dict[str, str | None] = {}
+    for id in items:
+        earlier = [
+            link["parent"] for link in parents[id] if place.get(link["parent"], -1) < place[id]
+        ]
+        above[id] = max(earlier, key=lambda parent: place.get(parent, -1), default=None)
+        below[above[id]].append(id)
+
+    def expand(id: str) -> tuple[Line, Sequence[str]]:
+        if id not in items:  # the event whose descendants these are
+            return Line(id, {"bold": True}), below[id]
+        notes = [
+            f"also from {link['parent']}" for link in parents[id] if link["parent"] != above[id]
+        ]
+        notes += [f"{link['parent']} arrived late" for link in parents[id] if link["late"]]
+        _, time, kind, _, what = row(items[id])
+        note = f"  ({excerpt('; '.join(notes), 200)})" if notes else ""
+        return Line(f"{id} [{kind}, {time}] {what}{note}", {}), below[id]
+
+    for root in (*below[None], *[id for id in below if id is not None and id not in items]):
+        draw(root, expand, runs=True)
+    _show_gaps(answer)
 
 
-def show_walk(answer: dict[str, Any]) -> None:
-    table(COLUMNS, map(row, answer["items"]))
+def _show_gaps(answer: Answer) -> None:
+    if not answer["items"] and not answer["truncated"]:
+        say("Nothing followed from it.")
     if answer["missing"]:
-        say(f"Parents that never arrived: {', '.join(answer['missing'])}")
+        say(f"Parents that are not in this ledger: {', '.join(answer['missing'])}", fg="yellow")
+    for cycle in answer["cycles"]:
+        say(f"These name each other as parents: {excerpt(', '.join(cycle), 200)}", fg="yellow")
     if answer["truncated"]:
-        say("Cut short by a cycle or by --max-depth.")
+        say("Truncated by a cycle, --max-depth or --limit.", fg="yellow")

@@ -1,10 +1,63 @@
+import contextlib
+import time
+from typing import Any
+
+import click
+
+from ledger.errors import InputError
+from piper_ledger.cli.call import Call, ledger_command
 from piper_ledger.cli.history._records import COLUMNS, row
-from piper_ledger.cli.query_command import Answer, query_command
-from piper_ledger.cli.terminal import listing
+from piper_ledger.cli.query_command import Answer, ask_query, query_parameters
+from piper_ledger.cli.terminal import listing, say
+from projections import catalog
+
+_POLL_S = 0.5
+_FIRST = 10
+_RECORDS_AT_ONCE = 1_000
 
 
 def _show(answer: Answer) -> None:
     listing(answer, COLUMNS, map(row, answer["items"]), empty="No record matches.")
 
 
-command = query_command("log", _show)
+def _print_oldest_first(call: Call, answer: Answer) -> None:
+    for item in reversed(answer["items"]):
+        call.show(item, lambda shown: say("  ".join(map(str, row(shown)))))
+
+
+def _follow(call: Call, given: dict[str, Any]) -> None:
+    if any(given[name] for name in ("until", "as_of", "offset")):
+        raise InputError("--follow has no end: leave out --until, --as-of and --offset")
+    given["limit"] = _FIRST if given["limit"] is None else given["limit"]
+    answer = ask_query(call, "log", given)
+    _print_oldest_first(call, answer)
+    filters = catalog.query("log").read(given)
+    seen = max(answer["position"] - 1, given["after"] or 0)
+    while True:
+        last = call.ask("log", limit=0)["position"] - 1
+        # By ranges of the ledger, so that no record is missed however many arrive at once.
+        while seen < last:
+            upto = min(last, seen + _RECORDS_AT_ONCE)
+            window = {"after": seen, "as_of": str(upto), "limit": _RECORDS_AT_ONCE}
+            _print_oldest_first(call, call.ask("log", **filters | window))
+            seen = upto
+        time.sleep(_POLL_S)
+
+
+@ledger_command
+@query_parameters("log")
+@click.option("--follow", "-f", is_flag=True, help="Print the last few, then each new one.")
+def command(call: Call, follow: bool, **given: Any) -> None:
+    """List records, newest first.
+
+    With --follow they come oldest first until you press Ctrl-C, and --json prints one to a line.
+
+    \b
+    piper-ledger log --since 8h --status error
+    piper-ledger log --stream incident-42 --follow
+    """
+    if not follow:
+        call.show(ask_query(call, "log", given), _show)
+        return
+    with contextlib.suppress(KeyboardInterrupt):
+        _follow(call, given)

@@ -1,0 +1,1 @@
+"""Merge two names of one entity, or part them again."""

@@ -1,0 +1,1 @@
+"""Check a random sample of relations against their sources."""

@@ -1,0 +1,25 @@
+import os
+
+from ledger.errors import Refusal
+from piper_ledger.cli.call import Call, ledger_command
+from piper_ledger.cli.terminal import progress, say
+
+
+@ledger_command
+def command(call: Call) -> None:
+    """Build the views again from the ledger.
+
+    The views are a cache, so nothing is lost. Run it as the account that owns views.db.
+    """
+    from ledger.storage.reader import Reader
+    from projections.rebuilding import rebuild
+
+    path = call.home.path("views")
+    with Reader.open(call.home.path("ledger")) as ledger:
+        # Files that root made here would lock their real owner out.
+        owner = (path if path.exists() else path.parent).stat().st_uid
+        if owner != os.geteuid():
+            raise Refusal("forbidden", f"{path} belongs to uid {owner}. Run this as that account")
+        with progress("Rebuilding") as advance:
+            size = rebuild(ledger, path, advance)
+    call.show({"records": size}, lambda _: say(f"Rebuilt the views from {size:,} records."))

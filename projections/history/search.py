@@ -1,0 +1,168 @@
+"""Full-text search over bodies.
+
+The index keeps no copy of the text, so FTS5 cannot be told to delete one record from it, and
+would keep the deleted tokens if it could. It is therefore cut into shards: a redaction empties
+one shard, which is then indexed again. Indexing is queued work. A search reads whatever is not
+indexed straight from the ledger, so it is always complete.
+"""
+
+import re
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from typing import Annotated, Any
+
+from ledger.errors import Refusal
+from ledger.record import Record
+from projections.history.as_of import AsOf, rewind
+from projections.history.briefs import Brief, brief
+from projections.history.events import FromSource, InStream, OfKind, matching
+from projections.query import DEFAULT_LIMIT, Help, Limit, Offset, Page, Since, Until
+from projections.views import Projection, Views
+
+SHARD = 65_536
+# Records are indexed once this many have gathered: a segment for each would cost far more.
+BLOCK = 256
+
+_FTS = "fts5(text, content='', columnsize=0, tokenize='unicode61 remove_diacritics 2')"
+_TERM = re.compile(r'"([^"]*)"(\*?)|(\S+)')
+_WORD = re.compile(r"[^\W_]+")
+_BEFORE, _AFTER = 40, 120
+
+
+class Match(Brief):
+    excerpt: str
+
+
+def _text(record: Record) -> str:
+    """The values in a body, and the keys below its top level, which are the author's own."""
+    parts: list[str] = []
+    waiting: list[Any] = list((record.body or {}).values())[::-1]
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, str):
+            parts.append(value)
+        elif isinstance(value, dict):
+            for key, inner in reversed(value.items()):
+                waiting += (inner, key)
+        elif isinstance(value, list):
+            waiting += reversed(value)
+        elif value is not None:
+            parts.append(str(value))
+    return " ".join(parts)
+
+
+def _index(db: sqlite3.Connection, table: str, records: Iterable[Record]) -> None:
+    db.executemany(
+        f"INSERT INTO {table} (rowid, text) VALUES (?, ?)",
+        [(record.seq, _text(record)) for record in records if record.body],
+    )
+
+
+def _apply(views: Views, records: Sequence[Record]) -> None:
+    for shard in (record.seq // SHARD for record in records if record.seq % SHARD == 0):
+        views.db.execute(f"CREATE VIRTUAL TABLE search_{shard} USING {_FTS}")
+        views.db.execute("INSERT INTO search_shards VALUES (?, ?)", (shard, shard * SHARD))
+
+
+def _forget(views: Views, record: Record) -> None:
+    shard = record.seq // SHARD
+    if record.seq < views.value("SELECT next FROM search_shards WHERE shard = ?", shard):
+        views.db.execute(f"INSERT INTO search_{shard} (search_{shard}) VALUES ('delete-all')")
+        views.db.execute(
+            "UPDATE search_shards SET next = ? WHERE shard = ?", (shard * SHARD, shard)
+        )
+
+
+def _unindexed(views: Views, stop: int) -> list[tuple[int, int, int]]:
+    return views.db.execute(
+        "SELECT shard, next, min((shard + 1) * ?, ?) AS stop FROM search_shards WHERE next < stop",
+        (SHARD, stop),
+    ).fetchall()
+
+
+def _work(views: Views) -> bool:
+    ripe = views.position - views.position % BLOCK
+    for shard, start, stop in _unindexed(views, ripe)[:1]:
+        records = views.ledger.batch(start, stop)
+        _index(views.db, f"search_{shard}", records)
+        views.db.execute(
+            "UPDATE search_shards SET next = ? WHERE shard = ?", (start + len(records), shard)
+        )
+    return bool(_unindexed(views, ripe))
+
+
+PROJECTION = Projection(
+    name="search",
+    version=1,
+    schema=("CREATE TABLE search_shards (shard INTEGER PRIMARY KEY, next INTEGER)",),
+    kinds=None,
+    apply=_apply,
+    forget=_forget,
+    work=_work,
+)
+
+
+def _terms(text: str) -> list[tuple[str, str]]:
+    """Each word or quoted phrase, with "*" if it is a prefix."""
+    terms = [
+        (word, "*" * word.endswith("*")) if word else (phrase, star)
+        for phrase, star, word in _TERM.findall(text.replace("\x00", " "))
+    ]
+    if terms := [term for term in terms if _WORD.search(term[0])]:
+        return terms
+    raise Refusal("invalid", "text: give at least one word to search for")
+
+
+def _matches(views: Views, terms: list[tuple[str, str]], span: range) -> Iterator[int]:
+    # Quoted, so that nothing typed is read as FTS5 syntax.
+    query = " ".join('"{}"{}'.format(words.replace('"', " "), star) for words, star in terms)
+    find = "SELECT rowid FROM {0} WHERE {0} MATCH ? AND rowid >= ? AND rowid < ?"
+    for shard in range(span.start // SHARD, -(-span.stop // SHARD)):
+        yield from views.column(find.format(f"search_{shard}"), query, span.start, span.stop)
+    for _, start, stop in _unindexed(views, span.stop):
+        start = max(start, span.start)
+        while records := views.ledger.batch(start, stop):
+            with closing(sqlite3.connect(":memory:")) as db:
+                db.execute(f"CREATE VIRTUAL TABLE batch USING {_FTS}")
+                _index(db, "batch", records)
+                yield from (
+                    seq for (seq,) in db.execute(find.format("batch"), (query, start, stop))
+                )
+            start += len(records)
+
+
+def _excerpt(record: Record, term: str) -> str:
+    text = _text(record)
+    found = re.search(r"[\W_]+".join(_WORD.findall(term)), text, re.IGNORECASE)
+    at = found.start() if found else 0
+    start, stop = max(0, at - _BEFORE), at + _AFTER
+    return "…" * (start > 0) + " ".join(text[start:stop].split()) + "…" * (stop < len(text))
+
+
+def search(
+    views: Views,
+    text: Annotated[str, Help('Words that must all occur, "phrases" and prefix* terms.')],
+    *,
+    kind: OfKind = None,
+    source: FromSource = None,
+    stream: InStream = None,
+    since: Since = None,
+    until: Until = None,
+    as_of: AsOf = None,
+    limit: Limit = DEFAULT_LIMIT,
+    offset: Offset = 0,
+) -> Page[Match]:
+    """Find records by the words in their bodies, newest first.
+
+    Every word must occur, in any case and with or without accents. Put a phrase in double quotes,
+    and end a word with * to match its beginning.
+    """
+    terms = _terms(text)
+    found = list(_matches(views, terms, rewind(views, as_of).seq_range(since, until)))
+    seqs = matching(views, found, kind=kind, source=source, stream=stream)[::-1]
+    items: list[Match] = [
+        {**brief(record), "excerpt": _excerpt(record, terms[0][0])}
+        for record in views.ledger.at_each(seqs[offset : offset + limit])
+    ]
+    return {"items": items, "total": len(seqs)}
