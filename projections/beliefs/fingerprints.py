@@ -8,6 +8,7 @@ from hashlib import blake2b
 from typing import Any
 
 from ledger.record import Record
+from ledger.relations import read_sign
 from projections.views import Projection, Views
 
 _WORD = re.compile(r"\w+(?:['.]\w+)*|[<>=!+-]=?(?=[\s\d])")
@@ -49,7 +50,8 @@ def _of_statement(claim: dict[str, Any]) -> list[int]:
     if said := words(claim.get("text") or ""):
         found.append(_digest("text", said))
     if relation := claim.get("relation"):
-        found.append(_digest("relation", relation["subject"], relation["type"], relation["object"]))
+        terms = [relation[name] for name in ("subject", "type", "object")]
+        found.append(_digest("relation", terms, read_sign(relation.get("sign")) or 1))
     return found
 
 
@@ -71,7 +73,7 @@ def _forget(views: Views, record: Record) -> None:
 
 PROJECTION = Projection(
     name="fingerprints",
-    version=1,
+    version=2,
     schema=(
         """CREATE TABLE fingerprints (
             seq INTEGER, digest INTEGER, PRIMARY KEY (seq, digest)) WITHOUT ROWID""",

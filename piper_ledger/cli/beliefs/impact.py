@@ -1,4 +1,29 @@
-from piper_ledger.cli.beliefs._standing import show_impact
-from piper_ledger.cli.query_command import query_command
+from typing import Any
 
-command = query_command("impact", show_impact)
+from ledger.errors import InputError, Refusal
+from piper_ledger.cli.beliefs._standing import show_impact
+from piper_ledger.cli.call import Call, ledger_command
+from piper_ledger.cli.query_command import Answer, ask_query, query_parameters
+
+
+def ask_impact(call: Call, given: dict[str, Any]) -> Answer:
+    try:
+        return ask_query(call, "impact", given)
+    except Refusal as refusal:
+        if refusal.code == "invalid":
+            raise InputError(refusal.message) from None
+        raise
+
+
+@ledger_command
+@query_parameters("impact")
+def command(call: Call, **given: Any) -> None:
+    """Show what would go stale if an event were retracted.
+
+    It also shows what would survive on other support, and what only followed the event.
+
+    \b
+    piper-ledger impact e-1
+    piper-ledger impact --origin df:/var --since 8h
+    """
+    call.show(ask_impact(call, given), show_impact)

@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote, unquote
 
 import click
 
@@ -36,17 +37,26 @@ def _cell(items: list[Answer]) -> str:
     return text if len(text) <= _LONGEST_CELL else text[:_LONGEST_CELL] + "… (cut: see `show`)"
 
 
+def _spelt(id: str) -> str:
+    return quote(id, safe=":/#@")
+
+
 def _rows(sheet: Answer) -> Iterator[list[str]]:
-    census = f"census {sheet['id']}"
+    census = f"census {_spelt(sheet['id'])}"
     for pair in sheet["relations"]:
         yield [
             census,
-            f"relation {pair['item']['id']}",
+            f"relation {_spelt(pair['item']['id'])}",
             _cell([pair["item"]]),
             _cell(pair["beside"]),
         ]
     for pair in sheet["sources"]:
-        yield [census, f"source {pair['item']['id']}", _cell(pair["beside"]), _cell([pair["item"]])]
+        yield [
+            census,
+            f"source {_spelt(pair['item']['id'])}",
+            _cell(pair["beside"]),
+            _cell([pair["item"]]),
+        ]
 
 
 def refuse_to_overwrite(out: Path | None) -> None:
@@ -105,7 +115,7 @@ def read_sheet(text: str, name: str) -> tuple[str, dict[str, Any]]:
     counts = [_counts(table.column(column)) for column in _COUNTS]
     found: dict[str, Any] = {"relation": {}, "source": {}}
     for index, cell in enumerate(rows.cells):
-        part, _, id = cell.lstrip("'").partition(" ")
+        part, _, id = unquote(unwrapped(cell)).partition(" ")
         rated, counted = _given(ASPECTS, marks, index), _given(_COUNTS, counts, index)
         if problem := _problem(part, rated, counted):
             raise rows.error(index, problem)
@@ -115,7 +125,7 @@ def read_sheet(text: str, name: str) -> tuple[str, dict[str, Any]]:
             found[part][id] = rated or counted
     if not any(found.values()):
         raise InputError(f"{name}: nothing is filled in yet")
-    return censuses.pop(), {"relations": found["relation"], "sources": found["source"]}
+    return unquote(censuses.pop()), {"relations": found["relation"], "sources": found["source"]}
 
 
 def _given(names: Sequence[str], columns: Sequence[Sequence[Any]], index: int) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""Causal markers from texts, from GitHub's JSON, and from its API."""
