@@ -1,4 +1,4 @@
 """What an agent should know about itself before its next turn."""
 
 PROJECTIONS: tuple[str, ...] = ()
-QUERIES: dict[str, str] = {}
+QUERIES = {"introspect": "query"}
