@@ -8,7 +8,10 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from piper_ledger.agent.async_client import AsyncClient
     from piper_ledger.agent.client import Client
+    from piper_ledger.agent.markers import Marker, make_marker, make_marker_id, parse_markers, stamp
     from piper_ledger.agent.recorder import Receipt
+    from piper_ledger.agent.selfmodel.model import SelfModel
+    from piper_ledger.agent.selfmodel.reflector import Reflector
     from piper_ledger.errors import (
         ConfigError,
         LedgerError,
@@ -17,23 +20,40 @@ if TYPE_CHECKING:
         StalePremiseWarning,
         Unreachable,
     )
+    from piper_ledger.otel.exporter import SpanExporter
 
 __all__ = [
     "AsyncClient",
     "Client",
     "ConfigError",
     "LedgerError",
+    "Marker",
     "Receipt",
+    "Reflector",
     "Refused",
+    "SelfModel",
+    "SpanExporter",
     "StalePremise",
     "StalePremiseWarning",
     "Unreachable",
+    "make_marker",
+    "make_marker_id",
+    "parse_markers",
+    "stamp",
 ]
 
 _MODULES = {
     "AsyncClient": "agent.async_client",
     "Client": "agent.client",
     "Receipt": "agent.recorder",
+    "Reflector": "agent.selfmodel.reflector",
+    "SelfModel": "agent.selfmodel.model",
+    "SpanExporter": "otel.exporter",
+    "Marker": "agent.markers",
+    "make_marker": "agent.markers",
+    "make_marker_id": "agent.markers",
+    "parse_markers": "agent.markers",
+    "stamp": "agent.markers",
 }
 
 

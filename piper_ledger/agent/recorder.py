@@ -95,16 +95,12 @@ class Recorder:
         self._deliver_spooled()
         return _receipts(self._wire.request(line))
 
-    def keep(self, events: Iterable[Event]) -> None:
-        """Send what was captured on the agent's behalf. With a spool, this never raises."""
-        for event in events:
-            if not self._courier:
-                self.send([event], in_run=True)
-                continue
-            try:
-                self._keep(event, self._courier)
-            except LedgerError as error:
-                warn(f"event {event['id']} is lost: {error}")
+    def keep(self, events: Iterable[Event]) -> bool:
+        """Send what was captured on the agent's behalf, and say whether all was stored or spooled.
+
+        With a spool, this never raises.
+        """
+        return all([self._keep(event) for event in events])  # noqa: C419 (each must be tried)
 
     def pipeline(self, batches: Iterable[Iterable[Event]]) -> Iterator[list[Receipt]]:
         self._deliver_spooled()
@@ -126,12 +122,24 @@ class Recorder:
             self._courier.flush(0)
             self._courier.close()
 
-    def _keep(self, event: Event, courier: Courier) -> None:
+    def _keep(self, event: Event) -> bool:
         try:
-            self.send([event], in_run=True)
-        except Refused as refusal:
-            courier.set_aside(self.scrubber.encode([event], wire.encode), refusal)
-            warn(f"event {event['id']} was refused: {refusal}. See: {self.home.command('spool')}")
+            return bool(self.send([event], in_run=True))
+        except LedgerError as error:
+            if not self._courier:
+                raise
+            warn(f"event {event['id']} {self._set_aside(event, error, self._courier)}")
+            return False
+
+    def _set_aside(self, event: Event, error: LedgerError, courier: Courier) -> str:
+        """Returns what became of it."""
+        try:
+            if isinstance(error, Refused):
+                courier.set_aside(self.scrubber.encode([event], wire.encode), error)
+                return f"was refused: {error}. See: {self.home.command('spool')}"
+        except LedgerError as second:
+            error = second
+        return f"is lost: {error}"
 
     def _deliver_spooled(self) -> None:
         """What is sent next may cite what waits, and must not overtake it."""

@@ -46,6 +46,23 @@ class _PredictedSuccess:
         return []
 
 
+def _expectations(
+    success: float | Callable[..., float] | None,
+    capability: str | None,
+    strategy: str | None,
+    urgency: float | None,
+) -> Callable[[float | None], Expectation | None]:
+    """Check a tool's options once, and give what makes each call's expectation from its chance."""
+    if not (success is None or callable(success) or 0 <= success <= 1):
+        raise ValueError(f"success must be between 0 and 1, not {success!r}")
+    if (capability, strategy, urgency) == (None, None, None):
+        return lambda chance: None if chance is None else _PredictedSuccess()
+    from piper_ledger.agent.selfmodel.calls import SelfState, check_call
+
+    check_call(capability, strategy, urgency)
+    return lambda chance: SelfState(capability, strategy, urgency)
+
+
 class Capturing:
     def __init__(
         self,
@@ -109,6 +126,9 @@ class Capturing:
         cost: Cost | Callable[[Any], Cost] | None = None,
         acts_on: Iterable[str] | Callable[..., Iterable[str]] = (),
         on_stale: OnStale | None = None,
+        capability: str | None = None,
+        strategy: str | None = None,
+        urgency: float | None = None,
     ) -> Callable[[Tool], Tool]: ...
 
     def tool(
@@ -121,17 +141,21 @@ class Capturing:
         cost: Cost | Callable[[Any], Cost] | None = None,
         acts_on: Iterable[str] | Callable[..., Iterable[str]] = (),
         on_stale: OnStale | None = None,
+        capability: str | None = None,
+        strategy: str | None = None,
+        urgency: float | None = None,
     ) -> Any:
         """Record each call of a function: its arguments, result or error, duration and cost.
 
         `success` is the probability that the call succeeds, and is appended before it. That and
         `acts_on` may be functions of the call's arguments, and `cost` a function of its result.
+        `capability`, `strategy` and `urgency` (0 to 1) record the call in the self-model, whose
+        advice for it is then in `current_call.mitigations`.
         """
         from piper_ledger.agent.capture.wrapping import wrap  # `inspect` is slow to import
 
         premises.policy(on_stale)
-        if not (success is None or callable(success) or 0 <= success <= 1):
-            raise ValueError(f"success must be between 0 and 1, not {success!r}")
+        expect = _expectations(success, capability, strategy, urgency)
         rests_on = acts_on if callable(acts_on) else premises.ids(acts_on)
 
         def decorate(function: Any) -> Any:
@@ -145,7 +169,7 @@ class Capturing:
                 ids = premises.ids(rests_on(*args, **kwargs)) if callable(rests_on) else rests_on
                 scope = narrowed(self._recorder, ids, on_stale)
                 chance = success(*args, **kwargs) if callable(success) else success
-                expectation: Expectation | None = None if chance is None else _PredictedSuccess()
+                expectation = expect(chance)
                 return ToolCall(
                     self._recorder, self._snapshots, scope, tool, named, chance, expectation
                 )

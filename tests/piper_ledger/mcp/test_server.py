@@ -1,0 +1,82 @@
+import asyncio
+import os
+
+from mcp import Client, StdioServerParameters
+
+from harness.agents import recorded
+from piper_ledger.mcp.server import create_server
+from piper_ledger.processes.supervisor import command_line
+
+
+def talk(server, conversation):
+    async def main():
+        async with Client(server) as host:
+
+            async def call(tool, **arguments):
+                result = await host.call_tool(tool, arguments)
+                return result.content[0].text if result.is_error else result.structured_content
+
+            await conversation(host, call)
+
+    asyncio.run(main())
+
+
+def test_host_records_and_asks_over_stdio(site, scratch):
+    site.start("serve")
+    (scratch / "disk.csv").write_text("time,used\n2026-01-01T00:00:00Z,1\n")
+    probe = {"name": "disk", "type": "csv", "max_gap_s": 60, "path": str(scratch / "disk.csv")}
+    probe |= {"time_column": "time", "value_column": "used"}
+    site.client().append({"kind": "probe", "body": probe})
+
+    async def conversation(host, call):
+        seen = await call("record_evidence", origin="df", content={"used": 0.99})
+        edge = {"subject": "disk", "type": "causes", "object": "outage"}
+        cause = await call("record_claim", text="Full", support=[[seen["id"]]], relation=edge)
+        assert "warning" not in cause
+        (listed,) = (await call("list_probes"))["items"]
+        test = {"probe": listed["name"], "aggregate": "max", "op": "<", "value": 90}
+        await call(
+            "record_prediction", text="Ok", probability=1, within_seconds=600, criterion=test
+        )
+        assert (await call("status", id=cause["id"]))["grounded"]
+        await call("retract", id=seen["id"], reason="Wrong host")
+        plan = await call("record_decision", question="Q", options=["rm"], acts_on=[cause["id"]])
+        assert f"{cause['id']} (stale)" in plan["warning"]
+        assert (await call("why", id=cause["id"]))["status"] == "stale"
+        assert (await call("stale"))["total"] == 2
+        assert (await call("calibration", cohort="live"))["open"] == 1
+        assert cause["id"] in (await call("introspect"))["text"]
+
+    program, *words = command_line(site.home, "mcp", "--stream", "night")
+    talk(StdioServerParameters(command=program, args=words, env=dict(os.environ)), conversation)
+    events = recorded(site)[1:]
+    assert {(e["role"], e["source"], e["stream"]) for e in events} == {("agent", "mcp", "night")}
+    assert [e["parents"] for e in events[1:]] == [[e["id"]] for e in events[:-1]]
+
+
+def test_refusals_reach_the_model_and_the_accounts_other_roles_do_not(site):
+    site.start("serve")
+    theirs = site.client(roles=["resolver"]).evidence("probe", 1)
+
+    async def conversation(host, call):
+        assert "only its author" in await call("retract", id=theirs.id, reason="Inconvenient")
+        assert "nobody" in await call("record_claim", text="x", support=[["nobody"]])
+        assert "suport: unknown argument" in await call("record_claim", text="x", suport=[["a"]])
+        assert "confidence" in await call("record_claim", text="x", confidence=True)
+        assert "no event has the id" in await call("status", id="nobody")
+
+    talk(create_server(site.home, "mcp", None), conversation)
+    assert len(recorded(site)) == 1
+
+
+def test_every_tool_and_argument_is_described_and_recording_needs_no_writer(new_site):
+    async def conversation(host, call):
+        for tool in (await host.list_tools()).tools:
+            assert tool.description
+            assert all("description" in p for p in tool.input_schema["properties"].values()), tool
+        assert (await call("record_evidence", origin="df", content="full"))["spooled"]
+
+    talk(create_server(new_site.home, "mcp", None), conversation)
+    new_site.start("writer")
+    new_site.json("spool")
+    assert recorded(new_site)[0]["body"]["content"] == "full"
