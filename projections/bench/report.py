@@ -11,11 +11,10 @@ _ANSWERS: dict[str, Answer] = {"keep": "yes", "reject": "no", "equivalent": "no"
 
 
 def contribute(views: Views, period: Period) -> Iterator[Figure | Finding]:
-    span = views.seq_range(period.since, period.until)
+    span = period.seqs(views)
 
     def within(kind: str) -> list[Entry]:
-        found = entries(views, [seq for seq in newest_first(views, kind) if seq in span])
-        return [entry for entry in found if entry["time"] < period.until]
+        return entries(views, [seq for seq in newest_first(views, kind) if seq in span])
 
     if runs := within("bench.run"):
         finished = {entry["about"] for entry in within("bench.result")}

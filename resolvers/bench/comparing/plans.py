@@ -8,8 +8,11 @@ from ledger.errors import InputError
 from ledger.kinds.bench import Plan, Sample
 from ledger.kinds.fields import explain
 from resolvers.bench.running.arms import parse_arm
+from resolvers.bench.running.baselines import abstain
+from resolvers.bench.running.episode import play
 from resolvers.bench.scoring.dimensions import DIMENSIONS
-from resolvers.bench.worlds.generator import require_families
+from resolvers.bench.scoring.summary import mark_episode
+from resolvers.bench.worlds.generator import generate, require_families
 
 # Each lies in [0, 1], and is defined in a world whatever an arm replies there.
 HIGHER_IS_BETTER = (
@@ -22,6 +25,7 @@ HIGHER_IS_BETTER = (
 )
 LOWER_IS_BETTER = ("outcomes.regret", "identification.false_non_identifiability")
 
+_TRIAL_WORLDS = 20
 _RECORDS = ["multi_hop", "provenance"]
 _FORMAL = ["collider", "mediation", "intervention", "counterfactual"]
 _DISCOVERY = ["association", "confounding", "insufficient_evidence"]
@@ -115,7 +119,21 @@ def make_plan(start: dict[str, Any], changes: dict[str, Any], where: str = "the 
     require_families(plan.sample.families)
     for name in arms_of(plan):
         parse_arm(name)
+    if plan.sample.families:
+        _require_measured(plan, where)
     return plan
+
+
+def _require_measured(plan: Plan, where: str) -> None:
+    """Find out now, and not after paying for the run, that a measure would be empty."""
+    families = plan.sample.families
+    unseen = {plan.endpoint, *plan.guards.measures}
+    for world in generate("trial", _TRIAL_WORLDS * len(families), families):
+        transcript = play(abstain, world.case, world.key.hidden, parse_arm("abstain"))
+        episode = mark_episode(world, "abstain", transcript)
+        if not (unseen := {measure for measure in unseen if episode.measure(measure) is None}):
+            return
+    raise InputError(f"{where}: {min(unseen)} is not measured in {', '.join(families)} worlds.")
 
 
 def make_sample(fields: dict[str, Any]) -> Sample:

@@ -1,6 +1,7 @@
 """All that the operator chose for a run. It is kept, so that a resumed run is the same run."""
 
 import hashlib
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +34,14 @@ class Setup(Contract):
         if taken := self.agents.keys() & {*BASELINES, BARE, _EXTRACTOR}:
             raise InputError(f"the name {min(taken)} is taken. Give the agent another.")
         named = {**self.agents, BARE: self.llm_call, _EXTRACTOR: self.extractor}
-        return {name: parse_program(t, Path(self.directory)) for name, t in named.items() if t}
+        programs = {name: parse_program(t, Path(self.directory)) for name, t in named.items() if t}
+        for program in programs.values():
+            if isinstance(program, Command) and not shutil.which(program.words[0]):
+                raise InputError(
+                    f"cannot run {program.words[0]}. Give an executable, a command such as "
+                    "'python agent.py', or module:function."
+                )
+        return programs
 
     def agent(self, arm: Arm, isolation: Isolation) -> Agent:
         if arm.instruction and not self.instruction:

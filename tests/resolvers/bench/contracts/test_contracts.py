@@ -66,7 +66,11 @@ def test_files_are_read_however_they_were_saved(tmp_path, text, encoding):
 
 @pytest.mark.parametrize(
     ("last", "words"),
-    [('{"a": 1, "a": 2}', "line 3: the key 'a'"), ("{oops", "line 3, column 2"), ("{}", "line 3")],
+    [
+        ('{"a": 1, "a": 2}', "line 3: .*twice"),
+        ("{oops", "line 3: not JSON.*column 2"),
+        ("{}", "line 3"),
+    ],
 )
 def test_bad_line_is_located(tmp_path, last, words):
     (tmp_path / "cases").write_text(f"{json.dumps(TOY)}\n\n{last}\n")
