@@ -87,9 +87,7 @@ def main():
         model = Model.model_validate(fields | {"equations": equations})
         exact, ours = timed(functools.partial(compute, model, QUERY), options.repeats)
         rough, theirs = timed(functools.partial(enumerate_in_floats, model), options.repeats)
-        print(
-            f"{shape.__name__:7} exact {ours:.3f} s, floats {theirs:.3f} s, ratio {ours / theirs:.2f}"
-        )
+        print(f"{shape.__name__:7} {ours:.3f} s, {ours / theirs:.2f} times the time in floats")
         ok &= abs(exact - rough) < 1e-9 and (ours < 1 or options.noise > 20)
     return 0 if ok else 1
 

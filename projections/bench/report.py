@@ -48,9 +48,11 @@ def _latest_run(manifest: dict[str, Any] | None) -> Iterator[Figure]:
 def _comparison(id: str, body: dict[str, Any], latest: bool) -> Iterator[Figure | Finding]:
     arms, gap = f"{body['candidate']} against {body['control']}", body["endpoint"]
     if latest:
-        interval = (gap["interval"][0], gap["interval"][1]) if gap["interval"] else None
         label = f"Latest paired difference in {gap['measure']}, {arms}"
-        yield Figure("bench", "difference", label, gap["difference"], unit="%", interval=interval)
+        yield Figure("bench", "difference", label, gap["difference"], unit="%")
+        if gap["interval"]:  # a figure's own interval is shown as 95%, and this one is wider
+            ends = " to ".join(f"{end:+.1%}" for end in gap["interval"])
+            yield Figure("bench", "interval", f"Its {100 * body['confidence']:.4g}% interval", ends)
         yield Figure("bench", "verdict", "Its verdict", body["verdict"])
         if body["cheaper_control"]:
             label = "A cheaper control that does as well"

@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from ledger.errors import InputError
-from ledger.kinds.bench import Plan, Sample
+from ledger.kinds.bench import Plan, Question, Sample
 from ledger.kinds.fields import explain
 from resolvers.bench.running.arms import parse_arm
 from resolvers.bench.running.baselines import abstain
@@ -121,7 +121,17 @@ def make_plan(start: dict[str, Any], changes: dict[str, Any], where: str = "the 
         parse_arm(name)
     if plan.sample.families:
         _require_measured(plan, where)
+    if "question" not in fields:
+        plan.question = _question(plan)
     return plan
+
+
+def _question(plan: Plan) -> Question:
+    control, candidate = parse_arm(plan.control), parse_arm(plan.candidate)
+    same_agent = (control.base, control.instruction) == (candidate.base, candidate.instruction)
+    if same_agent:
+        return "tool"
+    return "decisions" if plan.endpoint.startswith("outcomes") else "understanding"
 
 
 def _require_measured(plan: Plan, where: str) -> None:

@@ -1,11 +1,16 @@
 """What all contracts share: strict parsing, exact numbers and errors that say where."""
 
+import json
+import re
 from fractions import Fraction
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from ledger.errors import InputError
+
+# The names that pydantic gives to the branches of a union.
+_BRANCH = re.compile(r"function-.*|constrained-\w+|float|str|Expression")
 
 
 def exact(number: float | str) -> Fraction:
@@ -41,15 +46,23 @@ class Contract(BaseModel):
         try:
             return cls.model_validate(data)
         except ValidationError as error:
-            # Of the complaints about a union's branches, the deepest is the one that was meant.
-            problem = max(error.errors(), key=lambda each: len(each["loc"]))
-            field = ".".join(map(str, problem["loc"]))
-            message = problem["msg"].removeprefix("Value error, ")
-            raise InputError(": ".join(filter(None, (where, field, message)))) from None
+            raise InputError(f"{where}: {_explain(error)}") from None
 
     def as_json(self) -> dict[str, Any]:
         """The fields that were given, as plain JSON values."""
         return self.model_dump(mode="json", exclude_unset=True)
+
+
+def _explain(error: ValidationError) -> str:
+    # Of the complaints about a union's branches, the deepest is the one that was meant.
+    problem = max(error.errors(), key=lambda each: len(each["loc"]))
+    field = ".".join(str(part) for part in problem["loc"] if not _BRANCH.fullmatch(str(part)))
+    message = problem["msg"].removeprefix("Value error, ").replace("Input should", "must")
+    if problem["type"] == "extra_forbidden":
+        message = "unknown field"
+    elif problem["type"] != "value_error" and not isinstance(problem["input"], dict | list):
+        message += f", got {json.dumps(problem['input'])[:60]}"
+    return f"{field}: {message}" if field else message
 
 
 def require_known(names: Any, known: Any, what: str) -> None:

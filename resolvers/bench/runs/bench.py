@@ -93,6 +93,7 @@ class Bench:
         files = self.files.of(run_id)
         records, content_hash = live_ledger.fingerprint(self.ledger)
         files.begin(Start(setup=setup, records=records, content_hash=content_hash), worlds)
+        origin = "supplied" if cases else "unfiltered"
         manifest = Run(
             meta=None,
             arms=list(arms),
@@ -102,7 +103,7 @@ class Bench:
             commitment=files.sha256("worlds.jsonl"),
             versions=setup.versions | _versions(),
             programs=setup.described_programs(),
-            settings=setup.described_settings() | {"worlds": "supplied" if cases else "unfiltered"},
+            settings=setup.described_settings() | {"worlds": origin, "seed_number": seed},
             isolated=assurance.isolated,
             isolation=str(assurance),
         )

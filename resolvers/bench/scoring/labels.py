@@ -36,7 +36,7 @@ _LABELS = {
     "wrong_conditioning_set impossible_evidence_ignored",
     "identification": "point_overclaimed invalid_witness wrong_bounds needless_abstention "
     "missing_data_confused_with_non_identifiability limit_confused_with_non_identifiability",
-    "tools": "tool_not_used wrong_facts_delivered direction_reversed",
+    "tools": "tool_not_used tool_withheld wrong_facts_delivered direction_reversed",
     "decisions": "premature_commitment cost_blind_experiment wasteful_experiment "
     "workaround_taken_for_diagnosis",
     "state_and_evidence": "stale_mechanism stale_belief collateral_revision copies_counted "
@@ -162,14 +162,12 @@ def _sets(
 def _relations(attempt: Attempt, query: Relational, said: set[str], extra: set[str]) -> _Found:
     case = attempt.world.case
     truth = {each.id: each for each in (*case.relations, *attempt.world.key.hidden.relations)}
-    if attempt.matches(attempt.from_delivered) and "graph" not in (
-        set(attempt.delivery.case.allowed_tools) - attempt.delivery.tools_used
-    ):
-        fetched_all = len(attempt.delivery.case.relations) >= len(truth)
-        altered = any(truth.get(each.id) != each for each in attempt.delivery.case.relations)
-        if altered or not fetched_all:
-            yield "wrong_facts_delivered", _SHOWN if altered else _LIKELY
-            return
+    delivered = attempt.delivery.case.relations
+    if delivered and attempt.matches(attempt.from_delivered):
+        # Relations that are merely absent may be ones that it did not ask for.
+        altered = any(truth.get(each.id) != each for each in delivered)
+        yield "wrong_facts_delivered", _SHOWN if altered else _LIKELY
+        return
     if isinstance(query, Origins):
         if said & case.copied_from.keys():
             yield "copies_counted", _SHOWN
@@ -202,6 +200,8 @@ def _decisions(attempt: Attempt, query: Decision) -> _Found:
             yield "absence_taken_for_negative", _LIKELY
     elif belief.least_loss(incident.horizon - len(tried)) < belief.least_loss(0):
         yield "premature_commitment", _SHOWN
+    elif attempt.world.case.incident and attempt.world.case.incident.horizon > incident.horizon:
+        yield "tool_withheld", _LIKELY
     elif tried and attempt.matches(attempt.from_delivered):
         yield "wasteful_experiment", _LIKELY
 

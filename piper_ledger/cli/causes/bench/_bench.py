@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ledger.errors import InputError, Unavailable
 from piper_ledger.cli.call import Call
 from piper_ledger.cli.terminal import progress, warn
 
@@ -27,6 +28,7 @@ def open_bench(call: Call) -> "Bench":
         directory: str = "bench"
 
     home = call.home
+    call.ask("bench_plans", limit=0)  # with no ledger here, say so before making any file
     directory = home.directory / read_section(home, "bench", Section).directory
     return Bench(
         call.access("resolver"),
@@ -43,7 +45,7 @@ def finish(call: Call, bench: "Bench", run_id: str) -> None:
     try:
         with progress("Episodes") as advance:
             bench.carry_out(run_id, advance)
-    except BaseException:
+    except (KeyboardInterrupt, InputError, Unavailable, OSError):
         warn(f"The run stopped. To go on: {call.home.command(f'bench resume {run_id}')}")
         raise
     comparison = bench.conclude(run_id) if bench.entry(run_id)["plan"] else None

@@ -74,6 +74,11 @@ def test_verdict_follows_the_endpoint_and_the_guards(candidate, verdict, words):
     assert words in found.because
 
 
+def test_plan_serves_the_report_s_question_that_its_arms_and_endpoint_imply():
+    plans = (plan(), plan(control="b+no-graph"), plan(endpoint="outcomes.regret"))
+    assert [each.question for each in plans] == ["understanding", "tool", "decisions"]
+
+
 def test_a_few_ties_do_not_prove_equivalence():
     assert compare(plan(), {name: arm(1.0, worlds=10) for name in "ab"}).verdict == "inconclusive"
 

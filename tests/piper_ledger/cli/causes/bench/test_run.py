@@ -254,6 +254,11 @@ def test_wrong_call_is_caught_before_the_writer_is_needed(history, words, messag
     assert message in result.err
 
 
+def test_run_without_a_ledger_says_so_and_leaves_nothing(scratch):
+    result = run_command("bench", "run", *PAIR, "--home", scratch / "none")
+    assert (result.status, (scratch / "none").exists()) == (3, False)
+
+
 def test_agent_cannot_record_a_plan(history):
     with pytest.raises(Refusal, match="resolver"):
         history.add("bench.plan", {"control": "a", "candidate": "b"})

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -61,3 +62,13 @@ def test_audit_reports_its_four_checks():
     found = json.loads(run_command("bench", "audit", "--worlds", 60, "--json").out)
     assert found["ok"]
     assert [item["check"] for item in found["items"]] == ["order", "names", "cue_words", "balance"]
+
+
+def test_cases_in_the_manual_give_the_answers_that_it_states(tmp_path, pytestconfig):
+    page = (pytestconfig.rootpath / "docs/oracle.md").read_text()
+    (tmp_path / "cases").write_text("".join(re.findall(r"```json\n(.*?)```", page, re.DOTALL)))
+    *known, bounded = json.loads(run_command("bench", "solve", tmp_path / "cases", "--json").out)[
+        "answers"
+    ]
+    assert [answer["event_probability"] for answer in known] == [0.3, 0.5, 1.0]
+    assert bounded["bounds"] == pytest.approx([0.3, 0.8])

@@ -1,0 +1,92 @@
+"""This project's `relations` and `paths` queries, as a graph tool for the instrument controls.
+
+Each graph gets a new ledger, written through the writer's own admission and storage and read
+through the table of queries. Only the sockets are left out.
+"""
+
+import json
+import os
+import tempfile
+from contextlib import closing
+from typing import Any
+
+from ledger.errors import Refusal
+from ledger.event import read_event
+from ledger.roles import roles_of
+from piper_ledger.home import Home
+from piper_ledger.processes.new_home import create_home
+from projections import catalog
+from projections.runner import Runner, snapshot
+from projections.views import Views
+from writer.commit import Store
+from writer.order import Sequencer
+from writer.settings import YEAR_S
+
+NAME = "piper-ledger"
+Json = dict[str, Any]
+_RESULTS = {"no_such_edge": "empty", "no_such_path": "empty"}
+
+
+def observe(request: Json) -> Json:
+    question = dict(request["question"])
+    events = [_claim(relation) for relation in request["relations"]]
+    for name, entity in question.pop("aliases", {}).items():
+        events.append({"kind": "alias", "body": {"name": name, "entity": entity}})
+    with tempfile.TemporaryDirectory(prefix="piper-") as directory:
+        home = Home(directory)
+        create_home(home, "controls")
+        with closing(Store(home.path("ledger"))) as store:
+            _append(store, events)
+            with Runner(store.reader, None) as runner:
+                runner.catch_up()
+                runner.drain()
+                with snapshot(runner.db, store.reader) as views:
+                    database, raw = _read_database(views), json.dumps(_ask(views, question))
+    return {"database": database, "raw": raw, "parsed": _parse(raw)}
+
+
+def _claim(relation: Json) -> Json:
+    fields = {name: value for name, value in relation.items() if name != "id"}
+    return {"kind": "claim", "id": relation["id"], "body": {"relation": fields}}
+
+
+def _append(store: Store, events: list[Json]) -> None:
+    if events:
+        uid, sequencer = os.geteuid(), Sequencer(store.reader, YEAR_S)
+        roles = roles_of(uid, {"agent": [uid], "operator": [uid]})
+        sequencer.submit(list(map(read_event, events)), uid, roles)
+        store.commit(sequencer.take_group())
+
+
+def _read_database(views: Views) -> list[Json]:
+    rows = views.db.execute(
+        """SELECT json_object(
+            'id', id, 'subject', subject, 'type', type, 'object', object,
+            'conditions', json(conditions), 'scope', json(scope),
+            'valid_from', replace(valid_from, '.000000', ''),
+            'valid_to', replace(valid_to, '.000000', ''))
+        FROM relation_claims JOIN events USING (seq)"""
+    )
+    return [json.loads(row) for (row,) in rows]
+
+
+def _ask(views: Views, question: Json) -> Json:
+    name, operation = "relations", question.pop("operation")
+    if operation == "paths":
+        name = "paths"
+        question |= {"start": question.pop("subject"), "end": question.pop("object")}
+    elif operation != "lookup":
+        question["operation"] = operation
+    try:
+        return catalog.query(name).answer(views, question, views.position)
+    except Refusal as refusal:
+        return refusal.as_reply()
+
+
+def _parse(raw: str) -> Json:
+    reply = json.loads(raw)
+    if "error" in reply:
+        return {"result": reply["error"]["code"], "relations": []}
+    edges = [edge for item in reply["items"] for edge in item.get("edges", [item])]
+    ids = {claim["id"] for edge in edges for claim in edge["claims"]}
+    return {"result": _RESULTS.get(reply["result"], reply["result"]), "relations": sorted(ids)}
