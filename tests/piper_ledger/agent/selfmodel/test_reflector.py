@@ -4,8 +4,7 @@ import os
 import pytest
 
 from harness.services import wait_for
-from piper_ledger.agent.selfmodel.model import SelfModel
-from piper_ledger.agent.selfmodel.reflector import Reflector
+from piper_ledger import Reflector, SelfModel
 
 REPLIES = {
     "attribution": {"primary": "internal", "internal": ["It guessed the schema"]},

@@ -5,7 +5,7 @@ import pytest
 
 from harness.accounts import AGENT, as_account, require_accounts
 from harness.services import wait_for
-from piper_ledger.agent.selfmodel.model import SelfModel
+from piper_ledger import SelfModel
 
 
 def act(client, results):
