@@ -57,7 +57,9 @@ def run_until_stopped(jobs: Sequence[Job]) -> None:
         signal.signal(number, lambda *_: stop.set())
     with running(jobs):
         log.info("started", jobs=[job.name for job in jobs])
-        stop.wait()
+        # A signal that lands just before an untimed wait, or on a job's thread, would not end it.
+        while not stop.wait(0.2):
+            pass
     log.info("stopped")
 
 
