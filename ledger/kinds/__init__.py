@@ -2,6 +2,7 @@
 
 from ledger.kinds import (
     activity,
+    attention,
     beliefs,
     bench,
     decisions,
@@ -22,6 +23,7 @@ _SUBJECTS = (
     probes.KINDS,
     decisions.KINDS,
     operations.KINDS,
+    attention.KINDS,
     bench.KINDS,
     experiments.KINDS,
     selfmodel.KINDS,

@@ -1,4 +1,11 @@
 """What needs the operator's attention."""
 
-PROJECTIONS: tuple[str, ...] = ()
-QUERIES = {"redactions": "redactions"}
+PROJECTIONS = ("streams", "sources", "upkeep", "alerts", "inbox.reviews")
+QUERIES = {
+    "inbox": "inbox.worklist",
+    "alerts": "alerts",
+    "streams": "streams",
+    "sources": "sources",
+    "upkeep": "upkeep",
+    "redactions": "redactions",
+}

@@ -1,0 +1,1 @@
+"""Raising an alert for each new problem, and seeing it delivered."""

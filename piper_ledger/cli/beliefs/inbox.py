@@ -1,0 +1,41 @@
+import shlex
+from typing import Any
+
+from piper_ledger.cli.call import Call, ledger_command
+from piper_ledger.cli.query_command import Answer, ask_query, query_parameters
+from piper_ledger.cli.terminal import local_time, say
+from projections import catalog
+
+_COLOURS = {"critical": "red", "high": "yellow"}
+
+
+@ledger_command
+@query_parameters("inbox")
+def command(call: Call, **given: Any) -> None:
+    # In front, since some of the commands end their options with "--".
+    program = shlex.join(shlex.split(call.home.command("")))
+
+    def show(answer: Answer) -> None:
+        for item in answer["items"]:
+            heading = f"{item['urgency']:<8}  {item['id']}  since {local_time(item['since'])}"
+            say(heading, bold=True, fg=_COLOURS.get(item["urgency"]))
+            say(f"  {item['summary']}")
+            for line in item["commands"]:
+                say(f"    {program}{line.removeprefix('piper-ledger')}", dim=True)
+            say()
+        _sum_up(answer, given)
+
+    call.show(ask_query(call, "inbox", given), show)
+
+
+command.help = catalog.query("inbox").description
+
+
+def _sum_up(answer: Answer, given: dict[str, Any]) -> None:
+    if answer["total"]:
+        counts = ", ".join(f"{count:,} {type}" for type, count in answer["by_type"].items())
+        say(f"{len(answer['items']):,} of {answer['total']:,} shown: {counts}.")
+    else:
+        say("No item matches." if any(given.values()) else "The inbox is empty.")
+    if answer["reviewed"] and not given["reviewed"]:
+        say(f"Reviewed, and unchanged since: {answer['reviewed']:,}. See --reviewed.", dim=True)

@@ -1,0 +1,28 @@
+"""Telling the operator of each new problem."""
+
+from ledger.errors import Refusal
+from piper_ledger.alerting.channels import open_channels
+from piper_ledger.alerting.dispatch import Dispatcher
+from piper_ledger.alerting.raising import raise_alerts
+from piper_ledger.alerting.settings import alert_settings
+from piper_ledger.home import Home
+from piper_ledger.upkeep.writer_status import writer_status
+from resolvers.access import Access
+from resolvers.scheduler import Job
+
+
+def jobs(home: Home, access: Access) -> list[Job]:
+    settings = alert_settings(home)
+    dispatcher = Dispatcher(access, open_channels(home, settings))
+
+    def run() -> None:
+        with dispatcher.minding_outages(settings.outage_s):
+            try:
+                raise_alerts(access, settings)
+            finally:
+                dispatcher.deliver()
+            # With nothing to append, a writer that is down would otherwise go unnoticed.
+            for chore, reason in writer_status(home)["troubles"].items():
+                raise Refusal("storage", f"the writer has trouble with its {chore}: {reason}")
+
+    return [Job("alerts", settings.every_s, run)]

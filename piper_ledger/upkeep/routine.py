@@ -1,0 +1,95 @@
+"""Verifying and backing up when they are due, with each result on the ledger."""
+
+import re
+import shutil
+import sqlite3
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from ledger import timestamps
+from ledger.errors import InputError, Refusal, Unavailable
+from ledger.kinds.fields import Strict, Text
+from piper_ledger.config import read_section
+from piper_ledger.home import Home
+from piper_ledger.upkeep.copies import back_up
+from piper_ledger.upkeep.results import latest_result, record_result
+from piper_ledger.upkeep.verifying import verify_home
+from resolvers.access import Access
+
+_RETRY_S = 600
+_TROUBLES = (Refusal, InputError, Unavailable, OSError, sqlite3.Error)
+_BACKUP_NAME = re.compile(r"ledger-\d{8}T\d{6}\.\d{6}Z")
+
+
+class Routine(Strict):
+    every_s: float = Field(60, gt=0)
+    verify_every_s: float = Field(6 * 3600, gt=0)
+    backup_directory: Text | None = None
+    backup_every_s: float = Field(24 * 3600, gt=0)
+    keep_backups: int | None = Field(None, ge=1)
+
+
+def routine(home: Home) -> Routine:
+    return read_section(home, "upkeep", Routine)
+
+
+def is_due(latest: Mapping[str, Any] | None, every_s: float, now: int) -> bool:
+    """`latest` is the task's last result. One that went badly is tried again sooner."""
+    if latest is None:
+        return True
+    wait_s = every_s if latest["body"]["result"] == "ok" else min(every_s, _RETRY_S)
+    return now - timestamps.parse_time(latest["time"]) >= wait_s * timestamps.SECOND
+
+
+def look_after(home: Home, access: Access, settings: Routine, *, everything: bool = False) -> None:
+    """Do what is due. A backup follows a verification, so that damage is reported once, as such."""
+    now, target = timestamps.now(), settings.backup_directory
+    checked = latest_result(access.ask, "verify")
+    due = everything or is_due(checked, settings.verify_every_s, now)
+    backup_due = target is not None and (
+        everything
+        or is_due(latest_result(access.ask, "backup", target), settings.backup_every_s, now)
+    )
+    # While the ledger is unsound a backup stays due, which is no reason to verify at every turn.
+    if not due and not (backup_due and checked and checked["body"]["result"] == "ok"):
+        return
+    verdict = _verify(home)
+    record_result(access, "verify", **verdict)
+    if target and backup_due and verdict["result"] == "ok":
+        done = _back_up(home, home.directory / target, settings.keep_backups)
+        record_result(access, "backup", target=target, **done)
+
+
+def _verify(home: Home) -> dict[str, Any]:
+    try:
+        verdict = verify_home(home)
+    except _TROUBLES as error:
+        return {"result": "failed", "message": str(error)}
+    if not verdict.problems:
+        return {"result": "ok", "size": verdict.size}
+    first, *others = verdict.problems
+    return {
+        "result": "refused",
+        "size": verdict.size,
+        "message": first.message + (f" (and {len(others)} more)" if others else ""),
+        "meta": {"damaged": sorted({p.seq for p in verdict.problems if p.seq is not None})},
+    }
+
+
+def _back_up(home: Home, directory: Path, keep: int | None) -> dict[str, Any]:
+    try:
+        if not directory.is_dir():
+            raise InputError(f"{directory}: no such directory. Is it mounted?")
+        moment = timestamps.to_datetime(timestamps.now())
+        made = directory / f"ledger-{moment:%Y%m%dT%H%M%S.%fZ}"
+        size = back_up(home, made)["size"]
+        if keep:
+            older = [p for p in directory.iterdir() if _BACKUP_NAME.fullmatch(p.name) and p != made]
+            for path in sorted(older, reverse=True)[keep - 1 :]:
+                shutil.rmtree(path)
+    except _TROUBLES as error:
+        return {"result": "failed", "message": str(error)}
+    return {"result": "ok", "size": size}
