@@ -6,6 +6,7 @@ same thing again, or by supporting it with its own say-so. This finds those case
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from projections.beliefs import fingerprints
@@ -39,36 +40,53 @@ def reassertions(views: Views, graph: Graph) -> list[Reassertion]:
 
     offered = {premise for _, each in props for premise in each.premises}
     offered.update(later for group in restatements.values() for later in group)
-    beneath = graphs.foundations(views, offered)
-    current = Derivation(beneath).held
-    grounds = Grounds(views, beneath)
-    grounded = grounds.grounded()
-    copies = _copies_of_fallen(views, graph, lost, grounds)
-    fresh = grounds.grounded(lambda seq: seq not in copies)
+    offers = _Offers(views, graph, lost, offered)
 
-    hollow: dict[tuple[int, Alternative], How] = {}
-    for seq, prop in sorted(props):
-        # It may keep the assumptions that it always had, provided that it adds something sound.
-        kept = {p for own in graph.alternatives[seq] if own.giver == seq for p in own.premises}
-        added = [premise for premise in prop.premises if premise not in kept]
-        if not added or not all(premise in fresh for premise in added):
-            copied = added and all(premise in grounded for premise in added)
-            hollow[seq, prop] = "copied_source" if copied else "bare_claims"
-    honest = Derivation(graph, may_use=lambda seq, each: (seq, each) not in hollow)
-    lost = _lost_support(honest, hollow)
-
+    hollow = {(seq, prop) for seq, prop in props if not offers.adds_something(seq, prop)}
+    lost = _lost_support(Derivation(graph, may_use=lambda *link: link not in hollow), hollow)
     found = {
-        seq: Reassertion(seq, how, prop.giver)
-        for (seq, prop), how in hollow.items()
-        if seq in lost and seq not in graph.struck and all(p in current for p in prop.premises)
+        seq: Reassertion(seq, offers.fault(seq, prop), prop.giver)
+        for seq, prop in sorted(hollow)
+        if seq in lost and seq not in graph.struck and offers.holds(prop)
     }
     for seq, group in restatements.items():
-        if seq in lost and not any(later in fresh for later in group):
-            copied_source = group[-1] in grounded
-            found[seq] = Reassertion(
-                seq, "copied_source" if copied_source else "restated", group[-1]
-            )
+        reasons = [each for later in group for each in offers.reasons_for(later)]
+        if seq in lost and not any(offers.adds_something(seq, each) for each in reasons):
+            copied = any(offers.fault(seq, each) == "copied_source" for each in reasons)
+            found[seq] = Reassertion(seq, "copied_source" if copied else "restated", group[-1])
     return sorted(found.values())
+
+
+class _Offers:
+    """Weighs what was offered in place of lost support."""
+
+    def __init__(self, views: Views, graph: Graph, lost: set[int], offered: set[int]) -> None:
+        self._graph = graph
+        self._beneath = graphs.foundations(views, offered)
+        self._current = Derivation(self._beneath).held
+        grounds = Grounds(views, self._beneath)
+        copies = _copies_of_fallen(views, graph, lost, grounds)
+        self._grounded = grounds.grounded()
+        self._fresh = grounds.grounded(lambda seq: seq not in copies)
+
+    def holds(self, offer: Alternative) -> bool:
+        return all(premise in self._current for premise in offer.premises)
+
+    def reasons_for(self, seq: int) -> list[Alternative]:
+        alternatives, struck = self._beneath
+        return [each for each in alternatives[seq] if each.giver not in struck and self.holds(each)]
+
+    def adds_something(self, seq: int, offer: Alternative) -> bool:
+        """An event may keep the assumptions that it always had, if all that it adds is sound."""
+        return self._adds_only(seq, offer, self._fresh)
+
+    def fault(self, seq: int, offer: Alternative) -> How:
+        return "copied_source" if self._adds_only(seq, offer, self._grounded) else "bare_claims"
+
+    def _adds_only(self, seq: int, offer: Alternative, among: Collection[int]) -> bool:
+        own = takewhile(lambda each: each.giver == seq, self._graph.alternatives[seq])
+        added = set(offer.premises).difference(*(each.premises for each in own))
+        return bool(added) and all(premise in among for premise in added)
 
 
 def _authors_props(views: Views, graph: Graph) -> set[tuple[int, Alternative]]:

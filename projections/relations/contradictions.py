@@ -106,8 +106,9 @@ def contradictions(
     and `until` keep the contradictions with a claim made in that time.
     """
     views = rewind(views, as_of)
-    graph = edges(views, Entities(views), CAUSAL_TYPES, context=context)
-    span = views.seq_range(since, until)
+    entities = Entities(views)
+    graph = edges(views, entities, CAUSAL_TYPES, context=context)
+    in_time = claimed_in(views, entities, views.seq_range(since, until))
     groups: dict[_Type, Iterator[list[list[Edge]]]] = {
         "opposed": _opposed(graph),
         "cycle": _cycles(graph),
@@ -116,6 +117,6 @@ def contradictions(
         _describe(type, sides)
         for type, group in groups.items()
         for sides in group
-        if any(claimed_in(edge, span) for side in sides for edge in side)
+        if any(in_time(edge) for side in sides for edge in side)
     ]
     return page(found, limit, offset)

@@ -1,7 +1,7 @@
 """The graph of relations. Claims that state the same relation make one edge."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Annotated, Any
 
 import orjson
@@ -22,6 +22,8 @@ ForContext = Annotated[
     bool, Help("As for an agent's context: leave out edges with confidence under 0.05.")
 ]
 
+# Claims that agree on all of these are claims of one edge.
+_IDENTITY = ("subject", "object", "type", "sign", "conditions", "scope", "valid_from", "valid_to")
 _BASES = ("claimed", "inferred", "tested")
 _MOST_CLAIMS_SHOWN = 100
 
@@ -163,8 +165,7 @@ def edges(
     }
     where = " AND ".join(f"{column} IN (SELECT value FROM json_each(?))" for column in among)
     rows = views.db.execute(
-        "SELECT seq, id, time, basis, confidence, subject, object, "
-        "type, sign, conditions, scope, valid_from, valid_to "
+        f"SELECT seq, id, time, basis, confidence, {', '.join(_IDENTITY)} "
         f"FROM relation_claims CROSS JOIN events USING (seq) WHERE {where} AND +seq < ? "
         "ORDER BY +seq",
         (*map(array, among.values()), views.position),
@@ -220,5 +221,18 @@ def _edge(key: tuple[Any, ...], recorded: str, claims: list[Backing]) -> Edge:
     }
 
 
-def claimed_in(edge: Edge, span: range) -> bool:
-    return any(claim["seq"] in span for claim in edge["claims"])
+def claimed_in(views: Views, entities: Entities, span: range) -> Callable[[Edge], bool]:
+    """A test of whether an edge has a claim among these records."""
+    if span == range(views.position):
+        return lambda edge: True
+    rows = views.db.execute(
+        f"SELECT {', '.join(_IDENTITY)} FROM relation_claims WHERE seq >= ? AND seq < ?",
+        (span.start, span.stop),
+    )
+    keys = {(entities.entity(start), entities.entity(end), *rest) for start, end, *rest in rows}
+
+    def test(edge: Mapping[str, Any]) -> bool:
+        values = (edge[name] for name in _IDENTITY)
+        return tuple(array(each) if isinstance(each, list) else each for each in values) in keys
+
+    return test

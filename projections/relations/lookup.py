@@ -107,8 +107,8 @@ def relations(
     found = edges(
         views, entities, types, subject=subject, object=object, context=context, fallen_too=all
     )
-    span = views.seq_range(since, until)
-    found = [edge for edge in applying(found, scope, condition, valid_at) if claimed_in(edge, span)]
+    in_time = claimed_in(views, entities, views.seq_range(since, until))
+    found = list(filter(in_time, applying(found, scope, condition, valid_at)))
     return {
         **page(found, limit, offset),
         "result": "found" if found else "no_such_edge",

@@ -44,7 +44,8 @@ def command(
     retractions = []
     if ids and not dry_run:
         if not yes and sys.stdin.isatty():
-            click.confirm("Retract?", abort=True, err=True)
+            question = f"Retract {len(ids):,}, so that {impact['total']:,} go stale?"
+            click.confirm(question, abort=True, err=True)
         events = [{"kind": "retraction", "about": id, "body": {"reason": reason}} for id in ids]
         retractions = record_decision(call, events)
 

@@ -6,7 +6,9 @@ import os
 import pty
 import re
 import signal
+import sqlite3
 import subprocess
+from contextlib import closing
 
 import pytest
 
@@ -178,3 +180,25 @@ def test_a_census_sheet_is_filled_in_and_recorded(site, tmp_path, separator, enc
     assert 'line 2: direction_ok "maybe" is neither yes nor no' in record("maybe").err
     assert "a: fidelity 0 of 1" in record("FALSE").out
     assert site.json("census", "report")["recall"]["rate"] == 0.5
+
+
+def test_an_account_that_is_no_operator_retracts_its_own_events_and_adds_no_alias(new_site):
+    new_site.grant(agent=[os.geteuid()])
+    new_site.start("writer")
+    with new_site.client() as ledger:
+        ledger.claim("Disk full", id="c")
+    (retraction,) = new_site.json("retract", "c", "--reason", "wrong")["retractions"]
+    assert new_site.json("show", retraction)["role"] == "agent"
+    assert new_site.json("alias", "add", "a", "b", status=1)["error"]["code"] == "forbidden"
+
+
+def test_verify_names_views_that_were_edited_until_they_are_rebuilt(incident):
+    incident.run("retract", "e1", "--reason", "stuck")
+    assert incident.json("stale")["total"] == 2
+    assert incident.json("verify", "--views")["ok"]
+    with closing(sqlite3.connect(incident.home.path("views"))) as db, db:
+        db.execute("UPDATE corrections SET target = target + 1")
+    (problem,) = incident.json("verify", "--views", status=1)["problems"]
+    assert "corrections" in problem["message"]
+    incident.run("rebuild")
+    assert incident.json("verify", "--views")["ok"]

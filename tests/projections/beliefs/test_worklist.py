@@ -169,3 +169,10 @@ def test_a_newer_reading_may_replace_one_that_was_only_out_of_date(history):
     assert lists(history) == ([], [("c", "bare_claims")])
     support(history, "c", "new assumed")
     assert lists(history) == ([], [])
+
+
+def test_a_successor_on_new_evidence_may_keep_the_old_assumptions(history):
+    claim(history, "c", f"{evidence(history, 'e')} {claim(history, 'assumed')}", text=TEXT)
+    retract(history, "e")
+    claim(history, "d", f"{evidence(history, 'new')} assumed", text=TEXT, supersedes="c")
+    assert lists(history) == ([], [])

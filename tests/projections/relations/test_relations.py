@@ -119,6 +119,7 @@ def test_edges_are_narrowed_by_scope_condition_and_time(history):
         ({"condition": "load=low"}, "bd"),
         ({"valid_at": "2026-01-01T00:00:00Z"}, "cd"),
         ({"since": history.time(-1)}, "d"),
+        ({"until": history.time(-1)}, "bc"),
     ]:
         assert statements(history.ask("relations", **narrowing)) == [
             f"a causes {o}" for o in objects
