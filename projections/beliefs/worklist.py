@@ -80,11 +80,12 @@ def stale(
     limit: Limit = DEFAULT_LIMIT,
     offset: Offset = 0,
 ) -> Worklist:
-    """List what has lost its support, with what actions rest on first.
+    """List what has lost its support, most urgent first.
 
-    An event leaves the list when it is supported again, superseded or retracted. One that its
-    author only restated, or propped up with bare claims or a copy of the fallen source, is listed
-    under `reasserted`. `since` and `until` go by when it went stale, or was reasserted.
+    What actions rest on comes first. An event leaves the list when it is supported again,
+    superseded or retracted. One that its author only restated, or propped up with bare claims or a
+    copy of the fallen source, is listed under `reasserted`. `since` and `until` go by when it went
+    stale, or was reasserted.
     """
     views = rewind(views, as_of)
     graph = graphs.fallout(views)

@@ -72,9 +72,10 @@ def timeline(
     limit: Limit = DEFAULT_LIMIT,
     offset: Offset = 0,
 ) -> Page[Entry]:
-    """Tell one run or incident in order, with each event's standing.
+    """Tell one run or incident in order.
 
-    It includes what acted on the stream's events from outside, such as retractions and outcomes.
+    Each event comes with its standing. What acted on the stream's events from outside is included,
+    such as retractions and outcomes.
     """
     if not views.value("SELECT 1 FROM events WHERE stream = ? LIMIT 1", stream):
         raise Refusal("not_found", f"no event has the stream {stream!r}. See: piper-ledger log")

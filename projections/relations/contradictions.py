@@ -100,7 +100,7 @@ def contradictions(
     limit: Limit = DEFAULT_LIMIT,
     offset: Offset = 0,
 ) -> Page[Contradiction]:
-    """List cycles of causes, and causes that are also said to prevent.
+    """List causal cycles, and causes said to prevent.
 
     A cause and a prevention are `opposed` when their times, scope and conditions overlap. `since`
     and `until` keep the contradictions with a claim made in that time.

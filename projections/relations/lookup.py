@@ -87,7 +87,7 @@ def relations(
     limit: Limit = DEFAULT_LIMIT,
     offset: Offset = 0,
 ) -> Relations:
-    """List direct edges between entities, each with the claims behind it.
+    """List direct edges, with the claims behind them.
 
     An edge stands while any of its claims is current. `result` tells apart `found`,
     `no_such_edge`, `unknown_entity` and `unsupported`. Edges are claims: they give no effect's

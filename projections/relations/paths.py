@@ -156,7 +156,7 @@ def paths(
     limit: Limit = 20,
     offset: Offset = 0,
 ) -> Paths:
-    """List paths of causal edges from one entity to another, shortest first.
+    """List causal paths between two entities, shortest first.
 
     A path is not a direct edge and implies no effect, so it has no sign and no confidence.
     `result` tells apart `found`, `no_such_path`, `cut_short`, `unknown_entity` and `unsupported`.

@@ -25,9 +25,9 @@ _SHOWN = 20
 def command(
     call: Call, reason: str | None, dry_run: bool, yes: bool, **selection: str | None
 ) -> None:
-    """Withdraw an event, or an origin's evidence, after showing the impact.
+    """Withdraw an event, or an origin's evidence.
 
-    To undo it, retract the retraction.
+    It shows the impact first. To undo it, retract the retraction.
 
     \b
     piper-ledger retract e-1 --reason "the sensor was stuck"

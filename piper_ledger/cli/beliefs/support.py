@@ -14,7 +14,7 @@ def _show(answer: Answer) -> None:
 @click.argument("id")
 @click.argument("premises", nargs=-1, required=True)
 def command(call: Call, id: str, premises: tuple[str, ...]) -> None:
-    """Give an event further support: premises that suffice together.
+    """Give an event further premises that suffice together.
 
     \b
     piper-ledger support c-17 e-9 e-10

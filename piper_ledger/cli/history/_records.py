@@ -43,7 +43,10 @@ def show_walk(answer: Answer) -> None:
         note = f"  ({excerpt('; '.join(notes), 200)})" if notes else ""
         return Line(f"{id} [{kind}, {time}] {what}{note}", {}), below[id]
 
-    for root in (*below[None], *[id for id in below if id is not None and id not in items]):
+    roots = [*below[None], *(id for id in below if id is not None and id not in items)]
+    for number, root in enumerate(roots):
+        if number:
+            say()
         draw(root, expand, runs=True)
     _show_gaps(answer)
 

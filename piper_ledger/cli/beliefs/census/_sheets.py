@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -82,7 +83,7 @@ def hand_out(call: Call, id: str | None, out: Path | None) -> None:
         say(f"Census {sheet['id']}: {relations} relations and {sources} sources are in {out}.")
         say("For a relation, put yes or no in each _ok column: does it match its sources?")
         say("For a source, count the relations stated in it, and how many of those were extracted.")
-        say(f"Then run: {call.home.command('census record')} FILE --rater NAME")
+        say(f"Then run: {call.home.command('census record')} {shlex.quote(str(out))} --rater NAME")
 
     call.show(sheet, explain)
 
