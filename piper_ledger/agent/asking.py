@@ -24,7 +24,7 @@ def ask_serve(
         with socket.socket(socket.AF_UNIX) as connection:
             connection.settimeout(timeout)
             connection.connect(str(path))
-            connection.sendall(request.encode())
+            connection.sendall(request.encode(), socket.MSG_NOSIGNAL)
             response = b"".join(iter(lambda: connection.recv(1 << 20), b""))
         reply = json.loads(response.partition(b"\r\n\r\n")[2])
     except (OSError, ValueError) as error:

@@ -31,7 +31,8 @@ class Client(Capturing, Statements[Receipt]):
         """Append batches in order without waiting for each, and yield the receipts of each.
 
         Nothing is sent until the result is iterated, and nothing is spooled. If a batch is
-        refused, or the loop is left early, the next two may have been stored.
+        refused, or the loop is left early, the next two may have been stored. A batch that the
+        writer turns away as busy is sent again, and may then land behind those two.
         """
         return self._recorder.pipeline(batches)
 

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 SOURCE = "claude-code"
 
-_CONTEXT = ("cwd", "permission_mode", "agent_id", "agent_type")
+_CONTEXT = ("cwd", "permission_mode", "agent_id", "agent_type", "is_interrupt")
 _MAX_LABEL_BYTES = 90  # two of them go into an id
 
 

@@ -47,6 +47,8 @@ class Recorder:
     ) -> None:
         self.home = home
         self.identity = os.path.realpath(home.name)
+        # A scheduler that an agent happens to start is no part of the agent's run.
+        self._joins_runs = roles is None or "agent" in roles
         self.defaults = defaults
         self.scrubber = Scrubber.for_home(home)
         self._timeout = timeout
@@ -61,7 +63,7 @@ class Recorder:
     def scope(self) -> Scope | None:
         """The run around the caller, unless that belongs to another ledger."""
         scope = scopes.current()
-        return scope if scope and scope.home == self.identity else None
+        return scope if scope and self._joins_runs and scope.home == self.identity else None
 
     def place(self, event: Event, scope: Scope | None) -> Event:
         """Fill in what the event leaves open, from its run and then from the client."""
@@ -110,7 +112,7 @@ class Recorder:
 
     def query(self, name: str, /, **parameters: Any) -> dict[str, Any]:
         if self._courier:  # so that the answer takes in what this account has spooled
-            self._courier.flush(0)
+            self._courier.catch_up()
         return asking.ask(self.home, name, parameters, self._timeout)
 
     def flush(self, timeout: float) -> bool:

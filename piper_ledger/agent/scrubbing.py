@@ -24,14 +24,16 @@ _FIELD = (
 _FIELD_HINTS = ("passw", "passphrase", "secret", "key", "token")
 
 _SHAPES: tuple[Shape, ...] = (
-    # A key whose end was cut off is still most of a key.
     (
         "private-key",
         ("key",),
         r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
-        r"(?s:.*?)(?:-----END [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----|\Z)",
+        r"(?:[^-]*+(?:-(?!----)[^-]*+){0,200}-----END [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
+        # A key whose end was cut off is still most of a key.
+        r"|(?:(?:\s|\\[nr])++(?:(?:Proc-Type|DEK-Info): [\w,-]+|[A-Za-z0-9+/=]{16,}))+)",
     ),
-    ("password", ("@",), r"""://[^\s/:@"'\[]{0,256}:(?P<secret>[^\s/"]{1,512})@"""),
+    # Not a port that is followed by a query with an address in it.
+    ("password", ("@",), r"""://[^\s/:@"'\[]{0,256}:(?!\d+[?#,])(?P<secret>[^\s/"]{1,512})@"""),
     (
         "github-token",
         ("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "_pat_"),
@@ -168,6 +170,8 @@ def _hinted(text: str, hints: Sequence[str] = _HINTS) -> list[str]:
 
 
 def _is_credential(key: str, item: object) -> bool:
+    if isinstance(item, dict):  # what a password given as bytes has become
+        item = item.get("$excerpt")
     return (
         isinstance(item, str)
         and item != ""

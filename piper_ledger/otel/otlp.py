@@ -104,7 +104,7 @@ def _span(span: dict[str, Any], service: str | None) -> Span:
         end=_nanoseconds(span, "endTimeUnixNano"),
         service=service,
         attributes=_attributes(span),
-        failed=status.get("code") in (2, "STATUS_CODE_ERROR"),
+        failed=str(status.get("code")) in ("2", "STATUS_CODE_ERROR"),
         status_message=status.get("message"),
     )
 

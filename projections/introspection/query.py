@@ -1,4 +1,4 @@
-"""The `introspect` query. It looks at the latest events only, so it costs the same at any size."""
+"""The `introspect` query. But for calibration, it goes by the agent's latest events alone."""
 
 from typing import Annotated, NamedTuple
 

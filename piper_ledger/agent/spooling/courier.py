@@ -17,9 +17,11 @@ if TYPE_CHECKING:
     from piper_ledger.agent.spooling.spool import Spool
     from piper_ledger.home import Home
 
-# With a spool to fall back on, a writer that hangs gets this long, and is then left alone a while.
+# With a spool to fall back on, this is how long a writer that hangs may hold up the agent.
 _PATIENCE_S = 3.0
-_REST_S = 30.0
+# After a failed try the agent's calls go straight to the spool, for this many times as long.
+_REST = 10
+_RETRY_S = 0.25
 
 
 class Courier:
@@ -37,21 +39,29 @@ class Courier:
 
     def send(self, line: bytes) -> dict[str, Any] | None:
         """The writer's reply, or None if the request was spooled. Raises Refused if it is bad."""
-        started = time.monotonic()
-        try:
-            if started >= self._resting_until or not self.spool.is_waiting():
-                self.deliver(self._patience)
+        if self.catch_up():
+            started = time.monotonic()
+            try:
                 return self._wire(self._roles, self._patience).request(line)
-        except (Refused, Unreachable) as error:
-            if isinstance(error, Refused) and error.code not in RETRYABLE:
-                raise
-            if time.monotonic() - started >= self._patience:
-                self._resting_until = time.monotonic() + _REST_S
+            except (Refused, Unreachable) as error:
+                if isinstance(error, Refused) and error.code not in RETRYABLE:
+                    raise
+                self._rest(started)
         try:
             self.spool.add(self._entry(line))
         except OSError as error:
             raise Unreachable(f"the writer is away, and {self._unusable(error)}") from None
         return None
+
+    def catch_up(self) -> bool:
+        """Whether the spool is empty, after at most one short try at delivering it."""
+        if not self.spool.is_waiting():
+            return True
+        if (started := time.monotonic()) < self._resting_until:
+            return False
+        if not (emptied := self.flush(0)):
+            self._rest(started)
+        return emptied
 
     def set_aside(self, line: bytes, refusal: Refused) -> None:
         try:
@@ -84,7 +94,7 @@ class Courier:
             else:
                 return True
             time.sleep(pause)
-            pause = min(2 * pause, 0.5)
+            pause = min(2 * pause, _RETRY_S)
 
     def watch(self) -> None:
         """Go on trying in the background, and once more at exit: the agent may fall silent."""
@@ -106,9 +116,16 @@ class Courier:
         for wire in list(self._wires.values()):
             wire.close()
 
+    def _rest(self, tried_at: float) -> None:
+        now = time.monotonic()
+        self._resting_until = now + _REST * min(now - tried_at, self._patience)
+
     def _watch(self) -> None:
-        while self._watching_in and not self.flush(self._timeout):
-            pass
+        while self._watching_in and self.spool.is_waiting():
+            try:
+                self.deliver()
+            except LedgerError:
+                time.sleep(_RETRY_S)
         stopped, self._watching_in = self._watching_in is None, None
         if not stopped and self.spool.is_waiting():  # spooled just as this thread was ending
             self.watch()

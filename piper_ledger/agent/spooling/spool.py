@@ -14,7 +14,7 @@ import json
 import os
 from binascii import crc32
 
-from piper_ledger.home import state_directory
+from piper_ledger.home import decode, state_directory
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -59,15 +59,11 @@ class Spool:
                 data = file.read()
         except FileNotFoundError:
             return None
-        try:
-            entry: dict[str, Any] = json.loads(data)
-            if all(isinstance(event, dict) for event in entry["events"]):
-                return entry
-        except (ValueError, TypeError, KeyError):
-            pass
-        damaged = {"events": [], "text": data.decode(errors="backslashreplace")}
-        self.set_aside(damaged, {"code": "invalid", "message": "the file was damaged"}, name)
-        return None
+        entry = _parse(data)
+        if "damaged" in entry:
+            self.set_aside(entry, entry["error"], name)
+            return None
+        return entry
 
     def remove(self, name: str) -> None:
         _unlink(os.path.join(self._queue, name))
@@ -93,15 +89,12 @@ class Spool:
         entries = {}
         for name in sorted(_names(self._refused)) if self._is_ours() else ():
             with open(path := os.path.join(self._refused, name), "rb") as file:
-                try:
-                    entries[path] = json.load(file)
-                except ValueError as error:
-                    entries[path] = {"error": {"code": "invalid", "message": f"not JSON: {error}"}}
+                entries[path] = _parse(file.read())
         return entries
 
     def retry_refused(self) -> None:
         for path, entry in self.refused().items():
-            if entry.get("events"):
+            if entry["events"]:
                 self._put(self._queue, os.path.basename(path), entry)
                 _unlink(path)
 
@@ -146,6 +139,24 @@ class Spool:
             _unlink(draft)
         _sync_directory(folder)
         _sync_directory(self.directory)
+
+
+def _parse(data: bytes) -> dict[str, Any]:
+    """A disk, or a person mending a refused event, may have left anything in the file."""
+    try:
+        entry: dict[str, Any] = {"roles": None, "error": {"code": "invalid", "message": "edited"}}
+        entry |= json.loads(decode(data))
+        if _is_list_of(dict, entry["events"]) and _is_list_of(str, entry["roles"] or []):
+            return entry
+        problem = "events must be a list of objects, and roles one of names"
+    except (ValueError, TypeError, KeyError, RecursionError) as error:
+        problem = str(error)
+    reason = {"code": "invalid", "message": f"the file is damaged: {problem}"}
+    return {"events": [], "damaged": data.decode(errors="backslashreplace"), "error": reason}
+
+
+def _is_list_of(kind: type, value: object) -> bool:
+    return isinstance(value, list) and all(isinstance(item, kind) for item in value)
 
 
 def _default_base() -> str:

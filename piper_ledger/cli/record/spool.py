@@ -43,7 +43,7 @@ def command(call: Call, retry: bool, directory: str | None) -> None:
     refused = [
         {
             "file": path,
-            "ids": [str(event.get("id")) for event in entry.get("events", ())],
+            "ids": [str(event.get("id")) for event in entry["events"]],
             "error": entry["error"],
         }
         for path, entry in spool.refused().items()

@@ -126,15 +126,16 @@ def test_run_links_its_events_and_nested_calls(site, ledger):
             reply.result, reply.cost = "Look at the disk", {"input_tokens": 9}
         value, id = ledger.capture(outer)
         claim = ledger.claim("It is one", support=[[id]])
+        site.client(roles=["resolver"]).evidence("probe", "not the agent's")
     ledger.message("user", "afterwards")
-    start, said, called, calling, claimed, after = recorded(site)
+    start, said, called, calling, claimed, other, after = recorded(site)
     assert start["body"] == {"model": "m-1", "commit": "abc"}
     assert (said["body"]["text"], said["body"]["cost"]) == ("Look at the disk", {"input_tokens": 9})
     assert (value, id, called["parents"]) == (1, calling["id"], [id])
     chain = site.json("chain", claim.id)["items"]
     assert [item["id"] for item in chain] == [run.id, reply.id, id, claim.id]
     assert {item["stream"] for item in (start, said, called, calling, claimed)} == {"incident"}
-    assert not {"stream", "parents"} & after.keys()
+    assert not {"stream", "parents"} & (other.keys() | after.keys())
 
 
 def test_runs_at_the_same_time_stay_apart_in_tasks_threads_and_a_shared_pool(site, ledger):

@@ -129,6 +129,18 @@ def test_pipeline_keeps_order_and_stores_once_across_lost_replies(site, scratch)
     assert [r.id for r in receipts] == [item["id"] for item in recorded(site)]
 
 
+def test_pipeline_outlives_a_killed_writer(site):
+    def batches():
+        for b in range(8):
+            if b == 4:
+                kill_writer(site)
+                site.start("writer")
+            yield [note(100 * b + n) for n in range(100)]
+
+    assert sum(map(len, site.client().pipeline(batches()))) == 800
+    assert texts(site) == [str(n) for n in range(800)]
+
+
 def test_pipeline_stops_at_a_refused_batch(ledger):
     receipts = ledger.pipeline([[note(1)], [{"kind": "nonsense", "body": {}}], [note(3)]])
     assert len(next(receipts)) == 1

@@ -24,6 +24,7 @@ TOKENS = [
     "pypi-Ag" + FILL,
     f"eyJ{FILL[:12]}.eyJ{FILL[:20]}.{FILL[:30]}",
     f"-----BEGIN RSA PRIVATE KEY-----\n{FILL}\n-----END RSA PRIVATE KEY-----",
+    f"-----BEGIN EC PRIVATE KEY-----\nDEK-Info: AES-128\n\n{FILL}\n-----END EC PRIVATE KEY-----",
 ]
 
 
@@ -59,6 +60,8 @@ def test_password_is_replaced(text, clean):
     [
         "disk-usage-report-for-the-last-7-days",
         "https://example.org:8443/a@b",
+        "http://example.org:8080?to=ann@example.org",
+        "It starts with -----BEGIN PRIVATE KEY----- and goes on in base64",
         "ssh://git@example.org/repo",
         "The password was wrong; the token expired. Key: value",
         "PASSWORD=$FROM_VAULT max_tokens=100",
@@ -92,7 +95,9 @@ def test_quick_look_at_the_bytes_misses_nothing_that_the_walk_finds(value):
     assert Scrubber().encode([event], encode) == encode([Scrubber().event(event)])
 
 
-@pytest.mark.parametrize("unit", ["sk-", "eyJ-.eyJ", "://a:@ ", "password='", "bearer "])
+@pytest.mark.parametrize(
+    "unit", ["sk-", "eyJ-.eyJ", "://a:@ ", "password='", "bearer ", "-----BEGIN PRIVATE KEY----- "]
+)
 def test_long_hostile_text_is_scrubbed_to_its_end(unit):
     assert Scrubber().text(f"{unit * 5000}\n{TOKENS[0]}").endswith("[secret:github-token]")
 

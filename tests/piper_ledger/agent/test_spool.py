@@ -116,18 +116,19 @@ def test_refusal_is_raised_to_a_caller_and_kept_for_the_decorator(site, caplog):
     assert len(site.json("spool")["refused"]) == 1
 
 
-def test_damaged_file_blocks_no_other(new_site, absent):
+@pytest.mark.parametrize("damage", [b'{"eve\xff', b"[1]", b'{"events": [{}], "roles": 1}'])
+def test_damaged_file_blocks_no_other(new_site, absent, damage):
     absent.message("user", "damaged")
     absent.message("user", "whole")
     absent.close()
-    min(Path(Spool(new_site.home).directory, "waiting").iterdir()).write_bytes(b'{"eve\xff')
+    min(Path(Spool(new_site.home).directory, "waiting").iterdir()).write_bytes(damage)
     new_site.start("writer")
     assert len(new_site.json("spool")["refused"]) == 1
     assert texts(new_site) == ["whole"]
 
 
 def test_spool_is_private_and_holds_no_secret(new_site, absent):
-    absent.tool(lambda url, password: url)("postgres://ann:hunter2@db/x", "hunter3")
+    absent.tool(lambda url, password: url)("postgres://ann:hunter2@db/x", b"hunter3")
     directory = Path(Spool(new_site.home).directory)
     (file,) = (directory / "waiting").iterdir()
     assert "hunter" not in file.read_text()

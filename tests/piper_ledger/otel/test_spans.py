@@ -74,6 +74,7 @@ FORMS = [
     lambda spans: b"\xef\xbb\xbf" + b"\r\n".join(as_json([span]) for span in spans * 2),
     lambda spans: b"\n" + json.dumps(MessageToDict(encode_spans(spans)), indent=2).encode(),
     lambda spans: gzip.compress(as_protobuf(spans)),
+    lambda spans: as_json(spans).replace(b'"code": 2', b'"code": "2"'),
     lambda spans: b"".join(len(m := as_protobuf([s])).to_bytes(4) + m for s in spans),
 ]
 
