@@ -3,10 +3,11 @@
 import functools
 import json
 import os
+import re
 import sqlite3
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NoReturn, TypeVar
 
 import click
@@ -20,6 +21,8 @@ from resolvers.access import Access
 
 Result = TypeVar("Result", bound=Mapping[str, Any])
 
+_PASSWORD = re.compile(r"(?<=password=).*|(?<=://)\S*(?=@)", re.DOTALL)
+
 
 @dataclass
 class Call:
@@ -27,9 +30,16 @@ class Call:
 
     home: Home
     as_json: bool
+    # With --fleet: the database that is asked in place of the home, and the one host to ask about.
+    fleet: str | None = field(default=None, repr=False)
+    origin: str | None = None
 
     def ask(self, name: str, /, **parameters: Any) -> dict[str, Any]:
-        return ask(self.home, name, parameters)
+        if self.fleet is None:
+            return ask(self.home, name, parameters)
+        from piper_ledger.fleet.questions import ask_fleet
+
+        return ask_fleet(self.fleet, name, parameters, self.origin)
 
     def access(self, *roles: str) -> Access:
         """The ledger, in these roles, or with none given in all that the account holds."""
@@ -48,6 +58,34 @@ class Call:
             click.echo(json.dumps({"ok": False, "error": error}))
         click.echo(f"Error: {harmless(message, keep_lines=True)}", err=True)
         sys.exit(status)
+
+
+class _Discreet(click.Command):
+    """Click quotes the words that it did not expect, and a misplaced DSN may be among them."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except click.UsageError as error:
+            error.message = _PASSWORD.sub("***", error.message)
+            raise
+
+
+def fleet_options(function: Callable[..., None]) -> Callable[..., None]:
+    """Give a command --fleet and --origin, which it finds on its Call."""
+
+    @click.option("--fleet", metavar="DSN", help="Ask this PostgreSQL mirror, across its hosts.")
+    @click.option("--origin", help="With --fleet: only this host.")
+    @functools.wraps(function)
+    def run(call: Call, fleet: str | None, origin: str | None, **arguments: Any) -> None:
+        if fleet is None and origin is not None:
+            raise InputError("--origin names a host of a fleet. Add --fleet DSN")
+        if fleet is not None and origin is None and arguments.get("follow"):
+            raise InputError("--follow reads one host of a fleet. Add --origin")
+        call.fleet, call.origin = fleet, origin
+        function(call, **arguments)
+
+    return run
 
 
 def ledger_command(function: Callable[..., None]) -> click.Command:
@@ -75,7 +113,7 @@ def ledger_command(function: Callable[..., None]) -> click.Command:
                 1, "storage", f"a database failed: {error}. Run: {call.home.command('doctor')}"
             )
 
-    command = click.command()(run)
+    command = click.command(cls=_Discreet)(run)
     command.params += [
         click.Option(
             ["--home"],

@@ -6,12 +6,15 @@ from typing import Any
 import click
 
 from ledger.errors import InputError, Refusal
-from piper_ledger.cli.call import Call, ledger_command
+from piper_ledger.cli.call import Call, fleet_options, ledger_command
 from piper_ledger.cli.terminal import warn
 from projections import catalog
 from projections.query import Parameter
 
 Answer = dict[str, Any]
+
+# Named here and not read from piper_ledger.fleet, which loads psycopg.
+FLEET_QUERIES = ("log", "chain", "descendants", "stale", "calibration")
 
 
 def query_command(name: str, for_people: Callable[[Answer], None]) -> click.Command:
@@ -28,6 +31,8 @@ def query_parameters(name: str) -> Callable[[Callable[..., None]], Callable[...,
     """Give a query's arguments and options to a command that does more than ask it."""
 
     def decorate(function: Callable[..., None]) -> Callable[..., None]:
+        if name in FLEET_QUERIES:
+            function = fleet_options(function)
         for parameter in reversed(catalog.query(name).parameters.values()):
             function = _declare(parameter)(function)
         return function
@@ -42,9 +47,22 @@ def ask_query(call: Call, name: str, given: dict[str, Any]) -> Answer:
     except Refusal as refusal:
         raise InputError(refusal.message) from None
     answer = call.ask(name, **parameters)
-    if answer["behind"] and not call.as_json:
+    if call.as_json:
+        return answer
+    if call.fleet is not None:
+        _warn_of_gaps(answer)
+    elif answer["behind"]:
         warn(f"The views are {answer['behind']:,} records behind the ledger.")
     return answer
+
+
+def _warn_of_gaps(answer: Answer) -> None:
+    if answer["behind"]:
+        warn(f"{answer['behind']:,} records of unfinished copies are left out.")
+    for origin in answer["refused"]:
+        warn(f"{origin} was refused, so its records may end early. See: piper-ledger fleet hosts")
+    for origin in answer["unreadable"]:
+        warn(f"{origin} delivered records that no writer would admit, which are left out.")
 
 
 def _declare(parameter: Parameter) -> Callable[[Callable[..., None]], Callable[..., None]]:

@@ -1,0 +1,104 @@
+"""The part of one host's history that a question needs, run through the host's own projections.
+
+That way the rules of standing and scoring exist once, and the answer rests on witnessed records
+rather than on what the host says of them.
+"""
+
+import sqlite3
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import closing, contextmanager
+from typing import Any, NamedTuple
+
+from ledger.errors import Refusal
+from ledger.record import Record
+from ledger.storage.reader import Reader
+from ledger.storage.rows import INSERT
+from ledger.storage.schema import migrate
+from piper_ledger.fleet.database import Connection
+from piper_ledger.fleet.hosts import Host
+from piper_ledger.fleet.standing import ALL, Standing, retracted_rows, worklist_rows
+from projections.beliefs import fingerprints, graph, stale_queue
+from projections.beliefs.worklist import stale
+from projections.history import events
+from projections.runner import connect
+from projections.views import Projection, Views
+
+_BATCH = 2_000
+_CORRECTS = "kind = 'retraction' OR supersedes IS NOT NULL"
+
+# What the projections raise at records that no writer would have admitted.
+MALFORMED = (
+    *(KeyError, IndexError, TypeError, ValueError, AttributeError, OverflowError, RecursionError),
+    *(sqlite3.IntegrityError, sqlite3.ProgrammingError, Refusal),
+)
+
+
+class Needs(NamedTuple):
+    """The records to start from, as SQL; the kinds whose bodies are read; and by what."""
+
+    where: str
+    bodies: Collection[str]
+    projections: Sequence[Projection]
+
+
+@contextmanager
+def excerpt(connection: Connection, host: Host, size: int, needs: Needs) -> Iterator[Views]:
+    """Views of those of the first `size` records that are needed, and of all that they name."""
+    with closing(connect(None)) as records, closing(connect(None)) as db:
+        migrate(records)
+        ledger = Reader(records)
+        _fetch(connection, host, size, needs, ledger)
+        views = Views(db, ledger, size)
+        projections = events.PROJECTION, stale_queue.PROJECTION, *needs.projections
+        db.execute("BEGIN")
+        for statement in (statement for each in projections for statement in each.schema):
+            db.execute(statement)
+        seqs = records.execute("SELECT seq FROM records ORDER BY seq")
+        while rows := seqs.fetchmany(_BATCH):
+            batch = ledger.at_each([seq for (seq,) in rows])
+            for projection in projections:
+                if read := [record for record in batch if projection.reads(record.kind)]:
+                    projection.apply(views, read)
+        yield views
+
+
+def _fetch(connection: Connection, host: Host, size: int, needs: Needs, ledger: Reader) -> None:
+    given: dict[str, Any] = {"host": host.host, "size": size, "bodies": list(needs.bodies)}
+    where = f"{needs.where} OR {_CORRECTS} OR kind = 'support'"
+    ledger.connection.execute("BEGIN")
+    while True:
+        named: set[str] = set()
+        with closing(
+            connection.cursor().stream(
+                "SELECT header, CASE WHEN kind = ANY(%(bodies)s) THEN body END "
+                f"FROM piper_fleet.records WHERE host = %(host)s AND seq < %(size)s AND ({where})",
+                given,
+            )  # type: ignore[type-var]
+        ) as rows:
+            for header, body in rows:
+                record = Record(header.encode(), None, None)
+                row = record.seq, record.id, record.kind, header, None, body
+                ledger.connection.execute(INSERT, row)
+                named.update(filter(None, (record.about, record.supersedes)), *record.support)
+        given["ids"] = list(named - ledger.existing(named))
+        if not given["ids"]:
+            return
+        where = "id = ANY(%(ids)s)"
+
+
+def recompute_standing(
+    connection: Connection, host: Host, size: int, *, reasserted: bool
+) -> list[Standing]:
+    """What the host's standing was at that size. Only `reasserted` takes any body to work out."""
+    supported = "header::jsonb ? 'support'"
+    needs = Needs(supported, (), [fingerprints.PROJECTION])
+    if reasserted:
+        bodies = "claim", "evidence", "tool"
+        needs = needs._replace(where=f"{supported} OR kind = 'claim'", bodies=bodies)
+    with excerpt(connection, host, size, needs) as views:
+        rows = worklist_rows(stale(views, limit=ALL))
+        rows += retracted_rows(
+            (seq, views.ledger.at(seq).id, target, withdraws)
+            for seq, target, withdraws in graph.corrections(views)
+        )
+    return [row for row in rows if reasserted or row.status != "reasserted"]

@@ -1,0 +1,38 @@
+"""The queries that can be put to a fleet. Each takes the parameters of its namesake on one host."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from piper_ledger.fleet.database import Database
+from piper_ledger.fleet.hosts import read_hosts
+from piper_ledger.fleet.questions.calibration import calibration
+from piper_ledger.fleet.questions.lineage import chain, descendants
+from piper_ledger.fleet.questions.log import log
+from piper_ledger.fleet.questions.scope import Scope
+from piper_ledger.fleet.questions.stale import stale
+from projections import catalog
+
+QUESTIONS: dict[str, Callable[..., Mapping[str, Any]]] = {
+    question.__name__: question for question in (log, chain, descendants, stale, calibration)
+}
+
+
+def ask_fleet(
+    dsn: str, name: str, given: Mapping[str, Any], origin: str | None = None
+) -> dict[str, Any]:
+    """`behind` counts records that have arrived ahead of their checkpoint."""
+    query = catalog.query(name)
+    defaults = {key: parameter.default for key, parameter in query.parameters.items()}
+    parameters = defaults | query.read(given)
+    with Database(dsn).snapshot() as connection:
+        hosts = read_hosts(connection, origin)
+        scope = Scope(connection, hosts)
+        scope.rewind(parameters.pop("as_of", None))
+        result = QUESTIONS[name](scope, **parameters)
+    return {
+        **result,
+        "position": sum(host.signed_size for host in hosts),
+        "behind": sum(host.size - host.signed_size for host in hosts),
+        "refused": [host.origin for host in hosts if host.refused_at],
+        "unreadable": sorted(scope.unreadable),
+    }

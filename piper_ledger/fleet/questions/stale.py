@@ -1,0 +1,100 @@
+"""The worklist of all hosts. Support never crosses hosts, so it is the union of theirs."""
+
+from typing import Any
+
+from psycopg.types.json import Jsonb
+
+from piper_ledger.fleet.excerpt import MALFORMED, recompute_standing
+from piper_ledger.fleet.questions.scope import SPANS, Held, Scope
+from projections.beliefs.standing import ACTIONS
+
+_ROWS = f"""
+    FROM {SPANS} JOIN {{standing}} AS s USING (host),
+    LATERAL (SELECT id, kind, stream, time FROM piper_fleet.records
+        WHERE host = s.host AND seq = s.seq OFFSET 0) AS r,
+    LATERAL (SELECT seq FROM piper_fleet.records
+        WHERE host = s.host AND id = s.cause OFFSET 0) AS cause
+    WHERE s.status = %(status)s AND greatest(s.seq, cause.seq) BETWEEN h.start AND h.stop - 1
+        AND r.kind = coalesce(%(kind)s, r.kind)
+        AND (%(stream)s::text IS NULL OR r.stream = %(stream)s)
+        AND (%(felled)s::text IS NULL OR (s.host, s.felled_by) = (%(felled_host)s, %(felled)s))"""
+_URGENCY = "coalesce(action = r.id, true), r.kind <> ALL(%(actions)s), r.kind = 'support',"
+
+
+def stale(
+    scope: Scope,
+    *,
+    kind: str | None,
+    stream: str | None,
+    felled: str | None,
+    since: str | None,
+    until: str | None,
+    limit: int,
+    offset: int,
+) -> dict[str, Any]:
+    given = scope.spans(since, until) | {"kind": kind, "stream": stream, "actions": list(ACTIONS)}
+    given |= {"limit": limit, "offset": offset, "felled": None, "felled_host": None}
+    standing = "piper_fleet.standing"
+    if rewound := any(scope.sizes[h.host] < h.signed_size for h in scope.hosts.values()):
+        given["rows"] = Jsonb(_standing_then(scope))
+        standing = "jsonb_populate_recordset(NULL::piper_fleet.standing, %(rows)s)"
+    rows = _ROWS.format(standing=standing)
+
+    again, again_total = _page(scope, rows, "", given | {"status": "reasserted"})
+    if felled:
+        host, record = scope.record(felled)
+        given |= {"felled": record.id, "felled_host": host.host}
+    shown, total = _page(scope, rows, _URGENCY, given | {"status": "stale"})
+    named = scope.find({row[key] for _, row in shown for key in ("felled_by", "cause")} - {None})
+    return {
+        "items": [
+            {**scope.brief(held), "felled_by": _fall(scope, source, cause), "action": row["action"]}
+            for held, row in shown
+            if (source := named.get(row["felled_by"])) and (cause := named.get(row["cause"]))
+        ],
+        "total": total,
+        "reasserted": [{**scope.brief(h), "how": r["how"], "by": r["cause"]} for h, r in again],
+        "reasserted_total": again_total,
+        "pending": not rewound
+        and any(host.standing_size < host.signed_size for host in scope.hosts.values()),
+    }
+
+
+def _page(
+    scope: Scope, rows: str, order: str, given: dict[str, Any]
+) -> tuple[list[tuple[Held, dict[str, Any]]], int]:
+    ((total,),) = scope.connection.execute(f"SELECT count(*) {rows}", given)
+    found = scope.connection.execute(
+        f"SELECT s.host, s.seq, how, felled_by, s.cause, action {rows} "
+        f"ORDER BY {order} r.time, s.host, s.seq LIMIT %(limit)s OFFSET %(offset)s",
+        given,
+    ).fetchall()
+    page = []
+    for held, (_, _, how, *ids) in zip(scope.at_each([r[:2] for r in found]), found, strict=True):
+        felled_by, cause, action = (id and held.host.name(id) for id in ids)
+        page.append((held, {"how": how, "felled_by": felled_by, "cause": cause, "action": action}))
+    return page, total
+
+
+def _fall(scope: Scope, source: Held, cause: Held) -> dict[str, Any]:
+    withdrawn = cause.record.kind == "retraction"
+    return {
+        **scope.brief(source),
+        "by": cause.name,
+        "withdrawn": withdrawn,
+        "reason": (cause.record.body or {}).get("reason") if withdrawn else None,
+        "fell_at": cause.record.time,
+    }
+
+
+def _standing_then(scope: Scope) -> list[dict[str, Any]]:
+    """Hosts state only their present standing, so an earlier one is worked out from the records."""
+    found = []
+    for number, host in scope.hosts.items():
+        try:
+            rows = recompute_standing(scope.connection, host, scope.sizes[number], reasserted=True)
+        except MALFORMED:
+            scope.unreadable.add(host.origin)
+        else:
+            found += [{"host": number, **row._asdict()} for row in rows]
+    return found

@@ -1,0 +1,36 @@
+"""A host's standing, as the rows of piper_fleet.standing."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+from projections.beliefs.logic import Correction, strikes
+
+# As the limit of a list.
+ALL = 2**62
+
+
+class Standing(NamedTuple):
+    """`cause` is the retraction or successor behind a fall, or the event that reasserted it."""
+
+    seq: int
+    status: str
+    cause: str
+    felled_by: str | None = None
+    action: str | None = None
+    how: str | None = None
+
+
+def worklist_rows(worklist: Mapping[str, Any]) -> list[Standing]:
+    """From the answer of `stale`."""
+    return [
+        Standing(i["seq"], "stale", i["felled_by"]["by"], i["felled_by"]["id"], i["action"])
+        for i in worklist["items"]
+    ] + [Standing(i["seq"], "reasserted", i["by"], how=i["how"]) for i in worklist["reasserted"]]
+
+
+def retracted_rows(corrections: Iterable[tuple[Any, ...]]) -> list[Standing]:
+    """From the seq, id, target and `withdraws` of each retraction and successor."""
+    by_id = {id: Correction(seq, target, withdraws) for seq, id, target, withdraws in corrections}
+    ids = {correction.seq: id for id, correction in by_id.items()}
+    struck = strikes(by_id.values())
+    return [Standing(seq, "retracted", ids[struck[seq].by]) for seq in sorted(struck)]
