@@ -13,6 +13,9 @@ MAX_NESTING = 64
 Path = tuple[str | int, ...]
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_ESCAPED_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
+# orjson builds a tree of its own beside the result, which for a large text doubles the memory.
+_LARGE_BYTES = 1024 * 1024
 _DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _TOO_LONG_FOR_64_BITS = b"0" * 19
 
@@ -49,7 +52,7 @@ def _printable(key: str) -> str:
 def dumps(value: Any) -> bytes:
     """Compact UTF-8 JSON, with integers of any size exact."""
     try:
-        return orjson.dumps(value)
+        return _trimmed(orjson.dumps(value))
     except orjson.JSONEncodeError:
         return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode()
 
@@ -64,11 +67,18 @@ def loads(data: bytes) -> Any:
 
 def canonical(header: dict[str, Any]) -> bytes:
     """RFC 8785 JSON, given what a header holds: ASCII keys, strings, small integers and lists."""
-    return orjson.dumps(header, option=orjson.OPT_SORT_KEYS)
+    return _trimmed(orjson.dumps(header, option=orjson.OPT_SORT_KEYS))
+
+
+def _trimmed(encoded: bytes) -> bytes:
+    """A copy: orjson's result keeps its whole buffer, of 4 KiB or more, and batches hold many."""
+    return memoryview(encoded).tobytes()
 
 
 def parse(data: bytes) -> Any:
     """Read untrusted JSON. Raises BadJson for repeated keys, NaN and lone surrogates too."""
+    if len(data) > _LARGE_BYTES:
+        return _parse_carefully(data, suspect=bool(_ESCAPED_SURROGATE.search(data)))
     try:
         value = orjson.loads(data)
         # Text that survives a round trip lost no key and no digit on the way.

@@ -11,6 +11,7 @@ from ledger.errors import Refusal
 from ledger.kinds import KINDS
 from ledger.kinds.fields import Label, Strict, Time, explain, identifier
 from ledger.kinds.kind import Event, Kind
+from ledger.record import MAX_HEADER_BYTES
 
 MAX_BODY_BYTES = 4 * 1024 * 1024
 MAX_REQUEST_BYTES = 16 * 1024 * 1024
@@ -44,6 +45,10 @@ def read_event(submitted: Any) -> Event:
     """Check one parsed event, or raise a Refusal that names the field."""
     if not isinstance(submitted, dict):
         raise Refusal("invalid", 'an event must be a JSON object with "kind" and "body"')
+    if "support" in submitted or "parents" in submitted:
+        # Early, since checking a million ids one by one would take a great deal of memory.
+        links = len(encoding.dumps([submitted.get("support"), submitted.get("parents")]))
+        check_header_size(links)
     _validate(Envelope, submitted, ())
     kind = _kind_named(submitted["kind"])
     body = submitted["body"]
@@ -53,6 +58,15 @@ def read_event(submitted: Any) -> Event:
     if "id" not in fields:
         fields["id"] = new_id()
     return Event(kind, fields, body, _encode_body(body))
+
+
+def check_header_size(size: int) -> None:
+    if size > MAX_HEADER_BYTES:
+        raise Refusal(
+            "too_large",
+            f"parents, support: the header would take {size:,} bytes or more, over the limit of "
+            f"{MAX_HEADER_BYTES:,}. Group the premises under intermediate claims",
+        )
 
 
 def new_id() -> str:

@@ -128,7 +128,8 @@ class Runner:
         if scrubbed >= redacted:
             return True
         if compacted < redacted and self._is_kept:
-            self._compact()
+            # A page that has been rebalanced can keep an old copy of a row in its free space.
+            self.db.execute("VACUUM")
             self.db.execute("UPDATE progress SET compacted = ?", (redacted,))
         self.db.execute("PRAGMA busy_timeout = 0")
         try:
@@ -138,15 +139,6 @@ class Runner:
         if not held_up:
             self.db.execute("UPDATE progress SET scrubbed = ?", (redacted,))
         return not held_up
-
-    def _compact(self) -> None:
-        # A full-text index keeps deleted words until it is merged, and a page that has been
-        # rebalanced can keep an old copy of a row in its free space.
-        for (name,) in self.db.execute(
-            "SELECT name FROM sqlite_master WHERE sql LIKE 'CREATE VIRTUAL TABLE%USING fts5(%'"
-        ).fetchall():
-            self.db.execute(f'INSERT INTO "{name}" ("{name}") VALUES (?)', ("optimize",))
-        self.db.execute("VACUUM")
 
     def reset(self) -> None:
         """Empty the views, so that the next steps rebuild them."""

@@ -13,7 +13,7 @@ from writer.settings import Limits
 
 Holder = tuple[int, str]  # uid, role
 
-_NEARLY = 0.8
+NEARLY_USED = 0.8
 
 
 class Allowances:
@@ -58,7 +58,7 @@ class Allowances:
                 )
         for role, total in totals.items():
             self._used[uid, role] = total
-            if role in self._limits and total >= _NEARLY * self._limits[role]:
+            if role in self._limits and total >= NEARLY_USED * self._limits[role]:
                 self._notice(uid, role, "nearly_used", total)
 
     def take_notices(self) -> list[dict[str, Any]]:

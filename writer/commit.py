@@ -30,6 +30,8 @@ class Store:
         # In WAL mode, FULL syncs the log before COMMIT returns.
         self._db.execute("PRAGMA synchronous = FULL")
         self._db.execute("PRAGMA secure_delete = ON")
+        # Without this, INSERT OR REPLACE would pass the trigger that forbids deleting.
+        self._db.execute("PRAGMA recursive_triggers = ON")
         migrate(self._db)
         self.reader = Reader(self._db)
         self.tree = Frontier.read(self.reader.size(), self.reader.node)

@@ -1,14 +1,15 @@
 """Giving admitted events their place in the chain, a request at a time."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from ledger import encoding, timestamps
 from ledger.errors import Refusal
+from ledger.event import check_header_size
 from ledger.kinds.kind import Event
-from ledger.record import FIRST_PREV, MAX_HEADER_BYTES, SALT_BYTES, Record, seal
+from ledger.record import FIRST_PREV, SALT_BYTES, Record, seal
 from ledger.roles import Role
 from ledger.storage.reader import Reader, damaged
 from writer.admit import admit, check_duplicate, references
@@ -17,12 +18,14 @@ from writer.settings import Limits
 
 Receipt = dict[str, Any]
 
+_LONG_HEADER_BYTES = 1024
+
 
 @dataclass
 class _Draft:
     """One request's records, which join the group only if all of them are admitted.
 
-    This is also the `Situation` that the rules of each kind see. It reads a stored record when
+    This is also the `Situation` that the rules of each kind see. It parses a record when
     asked and keeps none: a small request can name thousands of large ones.
     """
 
@@ -40,8 +43,9 @@ class _Draft:
         self.time = timestamps.format_time(self.now)
 
     def record(self, id: str) -> Record:
-        record = self.records.get(id) or self.group.get(id) or self.ledger.get(id)
-        if record is None:
+        if waiting := self.records.get(id) or self.group.get(id):
+            return Record(waiting.raw_header, waiting.salt, waiting.raw_body)
+        if (record := self.ledger.get(id)) is None:
             raise damaged(f"the record {id!r} cannot be found")
         return record
 
@@ -85,12 +89,11 @@ class _Draft:
             uid=uid,
             role=role,
         )
-        if len(record.raw_header) > MAX_HEADER_BYTES:
-            raise Refusal(
-                "too_large",
-                f"parents, support: the header would be {len(record.raw_header):,} bytes, over the "
-                f"limit of {MAX_HEADER_BYTES:,}. Group the premises under intermediate claims",
-            )
+        if len(record.raw_header) > _LONG_HEADER_BYTES:
+            check_header_size(len(record.raw_header))
+            # Parsed, its ids take ten times their bytes, and a commit needs none of them.
+            record.header.pop("parents", None)
+            record.header.pop("support", None)
         self.seq, self.prev = self.seq + 1, record.hash
         self.records[record.id] = record
         self.sizes[role] = self.sizes.get(role, 0) + len(record.raw_header) + len(body)
@@ -135,14 +138,23 @@ class Sequencer:
 
     def submit(self, events: Sequence[Event], uid: int, roles: tuple[Role, ...]) -> list[Receipt]:
         """Add all of these events to the group, or raise Refusal and add none."""
-        stored = self._ledger.existing([event.fields["id"] for event in events])
+        return self.submit_parts([events], uid, roles)
+
+    def submit_parts(
+        self, parts: Iterable[Sequence[Event]], uid: int, roles: tuple[Role, ...]
+    ) -> list[Receipt]:
+        """As `submit`, for a request that is too large to hold parsed all at once."""
         draft = self._draft()
-        receipts = []
-        for index, event in enumerate(events):
+        receipts: list[Receipt] = []
+        for events in parts:
+            stored = self._ledger.existing([event.fields["id"] for event in events])
             try:
-                receipts.append(draft.submit(event, uid, roles, event.fields["id"] in stored))
+                receipts.extend(
+                    draft.submit(event, uid, roles, event.fields["id"] in stored)
+                    for event in events
+                )
             except Refusal as refusal:
-                refusal.index = index
+                refusal.index = len(receipts)
                 raise
         try:
             self.allowances.spend(uid, draft.time[:10], draft.sizes)

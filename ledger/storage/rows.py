@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ledger.storage.files import create_file, data_mode, sync
 from ledger.storage.reader import LOWEST_STORED_LEVEL
+from ledger.storage.schema import migrate
 from ledger.tree.merkle import Frontier, leaf_hash
 
 Row = tuple[int, bytes, bytes, bytes, bytes | None, bytes | None]  # seq id kind header salt body
@@ -34,8 +35,6 @@ def read_rows(connection: sqlite3.Connection, start: int, stop: int) -> Iterator
 
 def write_ledger(path: Path, rows: Iterable[Row]) -> None:
     """Make a new database of these rows, with a schema and a tree of its own making."""
-    from ledger.storage.schema import migrate
-
     os.close(create_file(path, data_mode(path)))
     with closing(sqlite3.connect(path, isolation_level=None)) as connection:
         connection.execute("PRAGMA secure_delete = ON")

@@ -2,13 +2,15 @@
 
 import sqlite3
 from collections.abc import Callable
-
-from sqlite_utils import Database
+from typing import TYPE_CHECKING
 
 from ledger.storage.reader import APPLICATION_ID, SCHEMA_VERSION
 
+if TYPE_CHECKING:
+    from sqlite_utils import Database
 
-def _records_and_tree(db: Database) -> None:
+
+def _records_and_tree(db: "Database") -> None:
     # `id` and `kind` repeat the header so that they can be indexed; verify checks that they agree.
     db.create_table(
         "records",
@@ -46,13 +48,18 @@ def _records_and_tree(db: Database) -> None:
     )
 
 
-MIGRATIONS: tuple[Callable[[Database], None], ...] = (_records_and_tree,)
+MIGRATIONS: tuple[Callable[["Database"], None], ...] = (_records_and_tree,)
 
 
 def migrate(connection: sqlite3.Connection) -> None:
     """Bring a new or older database up to date. Each step commits with its version number."""
+    (found,) = connection.execute("PRAGMA user_version").fetchone()
+    if found >= SCHEMA_VERSION:
+        return
+    # Only now: it loads numpy where that is installed, which a running writer has no use for.
+    from sqlite_utils import Database
+
     db = Database(connection, execute_plugins=False)
-    (found,) = db.execute("PRAGMA user_version").fetchone()
     for version in range(found + 1, SCHEMA_VERSION + 1):
         with db.atomic():
             MIGRATIONS[version - 1](db)

@@ -90,7 +90,7 @@ def _check(name: str, text: str | None, keys: list[Verifier], chain: Chain) -> i
         raise _Failed(
             f"{name} covers {size} records, but only {chain.size} are here: "
             "the ledger was rolled back or cut short",
-            None if chain.problems else chain.size,
+            chain.size,
         )
     if chain.roots.get(size) == checkpoint.root:
         return size

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ledger.errors import InputError
 from ledger.storage import jsonl
-from ledger.storage.reader import Unreadable, connect
+from ledger.storage.reader import Reader, Unreadable, connect
 from ledger.storage.rows import Row, read_rows
 from ledger.tree.signed_note import Note, Verifier
 from ledger.verify.sources import Progress, require_all_signed, verify_database, verify_rows
@@ -14,6 +14,7 @@ from ledger.verify.trust import Trust
 from ledger.verify.verdict import Problem, Verdict
 from piper_ledger.home import FILES, Home
 from piper_ledger.upkeep.notes import read_key, read_signed_text, reading
+from projections.rebuilding import check_views
 
 
 def verify_home(
@@ -31,6 +32,12 @@ def verify_home(
     key = key or read_key(home.path("verifier_key"))
     trust = Trust(key, _own_checkpoint(home.path("checkpoint")), str(outside) if outside else None)
     return verify_database(ledger, trust, progress=progress)
+
+
+def verify_views(home: Home, progress: Progress) -> list[Problem]:
+    with Reader.open(home.path("ledger")) as ledger:
+        differences = check_views(ledger, home.path("views"), progress)
+    return [Problem(f"{what}. Run: {home.command('rebuild')}") for what in differences]
 
 
 def verify_copy(

@@ -1,6 +1,7 @@
 """One connection's side of the line protocol, with no I/O."""
 
 import sqlite3
+from collections.abc import Iterator
 from typing import Any, Literal
 
 import structlog
@@ -13,7 +14,7 @@ from ledger.kinds.fields import Strict, explain
 from ledger.kinds.kind import Event
 from ledger.roles import Role
 from writer.desk import Desk
-from writer.serving.bulk import is_too_bulky
+from writer.serving import bulk
 
 Reply = dict[str, Any]
 
@@ -58,6 +59,11 @@ class Conversation:
             )
         if line is None:
             raise _too_large()
+        if len(line) > bulk.PART_BYTES:
+            # It may take longer than earlier records should wait for their signature.
+            desk.do_chores()
+            receipts = desk.sequencer.submit_parts(_read_in_parts(line), self.uid, self.roles)
+            return {"ok": True, "receipts": receipts}
         request = _parse(line)
         if isinstance(request, dict) and "kind" not in request:
             if "hello" in request:
@@ -95,15 +101,16 @@ def _too_large() -> Refusal:
     )
 
 
-def _parse(line: bytes) -> Any:
-    if is_too_bulky(line):
+def _parse(part: bytes, first: int = 0) -> Any:
+    """`first` is the index in the request of this part's first event."""
+    if bulk.is_too_bulky(part):
         raise Refusal(
             "too_large",
-            "the request holds too many values to parse at once. Send smaller batches, "
-            "and record a very long list as text",
+            "an event holds too many values to parse at once. Record a very long list as text",
+            first,
         )
     try:
-        return encoding.parse(line)
+        return encoding.parse(part)
     except encoding.BadJson as error:
         index, path = 0, error.path
         if path and isinstance(path[0], int):
@@ -111,18 +118,27 @@ def _parse(line: bytes) -> Any:
         raise Refusal(
             "too_large" if isinstance(error, encoding.TooDeep) else "invalid",
             str(encoding.BadJson(error.problem, path)),
-            index,
+            first + index,
         ) from None
 
 
-def _read_events(request: Any) -> list[Event]:
+def _read_events(request: Any, first: int = 0) -> list[Event]:
     submitted = request if isinstance(request, list) else [request]
-    if len(submitted) > MAX_REQUEST_EVENTS:
+    if first + len(submitted) > MAX_REQUEST_EVENTS:
         raise _too_large()
     events: list[Event] = []
     try:
         events.extend(map(read_event, submitted))
     except Refusal as refusal:
-        refusal.index = len(events)
+        refusal.index = first + len(events)
         raise
     return events
+
+
+def _read_in_parts(line: bytes) -> Iterator[list[Event]]:
+    count = 0
+    for part in bulk.parts(line):
+        events = _read_events(_parse(part, count), count)
+        count += len(events)
+        yield events
+        events.clear()  # before the next part is parsed, whoever still holds the list

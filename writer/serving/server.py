@@ -97,7 +97,7 @@ class Server:
         while self._holders and sum(peer.held for peer in self._holders) > peers.MAX_HELD_BYTES:
             self._drop(peers.to_free_memory(self._holders, now), "too much unfinished data")
         if knocking:
-            self._accept(now)
+            self._accept()
         if now >= self._sweep_at:
             self._sweep(now)
 
@@ -107,14 +107,14 @@ class Server:
             return 0
         return _SWEEP_S if wait is None and (self._holders or self._turned_down) else wait
 
-    def _accept(self, now: float) -> None:
+    def _accept(self) -> None:
         for _ in range(_ACCEPTS_PER_TURN):
             try:
                 connection, _ = self._listener.accept()
             except OSError:
                 return
             connection.setblocking(False)
-            uid = peer_uid(connection)
+            uid, now = peer_uid(connection), time.monotonic()
             conversation = Conversation(uid, roles_of(uid, self._grants))
             if conversation.roles:
                 peer = Peer(connection, conversation, uid, Lines(), now)

@@ -28,7 +28,10 @@ def _show(result: dict[str, Any]) -> None:
 @click.option(
     "--copy", type=Path, metavar="PATH", help="Verify this backup or JSON Lines export instead."
 )
-def command(call: Call, checkpoint: Path | None, key: Path | None, copy: Path | None) -> None:
+@click.option("--views", is_flag=True, help="Also compare views.db with a rebuild from the ledger.")
+def command(
+    call: Call, checkpoint: Path | None, key: Path | None, copy: Path | None, views: bool
+) -> None:
     """Recompute every digest, link and root, and check the signatures.
 
     On its own it catches whoever lacks the signing key. With a checkpoint and a key that were kept
@@ -42,8 +45,10 @@ def command(call: Call, checkpoint: Path | None, key: Path | None, copy: Path | 
       piper-ledger verify --copy ledger.jsonl --key web-1.key
     """
     from piper_ledger.upkeep.notes import read_key, read_note
-    from piper_ledger.upkeep.verifying import verify_copy, verify_home
+    from piper_ledger.upkeep.verifying import verify_copy, verify_home, verify_views
 
+    if copy and views:
+        raise click.UsageError("a copy has no views: leave out --views or --copy")
     trusted = read_key(key) if key else None
     outside = read_note(checkpoint) if checkpoint else None
     with progress("Verifying") as advance:
@@ -51,5 +56,8 @@ def command(call: Call, checkpoint: Path | None, key: Path | None, copy: Path | 
             verdict = verify_copy(copy, trusted, outside, advance)
         else:
             verdict = verify_home(call.home, trusted, outside, advance)
+    if views and not verdict.problems:
+        with progress("Rebuilding the views to compare") as advance:
+            verdict.problems += verify_views(call.home, advance)
     call.show(verdict.as_json(), _show)
     sys.exit(1 if verdict.problems else 0)

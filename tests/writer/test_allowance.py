@@ -1,0 +1,75 @@
+import os
+
+import pytest
+
+from harness.accounts import AGENT, OPERATOR, OTHER_AGENT
+from harness.tampering import marker
+from ledger.errors import Refusal
+from piper_ledger.upkeep.writer_status import writer_status
+from writer.allowance import Allowances
+from writer.settings import Limits
+
+BIG = "x" * 4_000
+
+
+@pytest.fixture
+def limited(history):
+    history.sequencer.allowances = Allowances(Limits(agent_bytes_per_day=10_000))
+    history.append([marker(BIG, "first"), marker(BIG, "second")])
+    return history
+
+
+def test_an_account_past_its_allowance_waits_for_the_next_day(limited):
+    with pytest.raises(Refusal, match="agent_bytes_per_day") as refusal:
+        limited.append([marker("small", "small"), marker(BIG)])
+    assert refusal.value.code == "busy"
+    limited.wait(86_400)
+    receipts = limited.append([marker("small", "small"), marker(BIG)])
+    assert not receipts[0].duplicate
+
+
+def test_a_retry_of_what_is_stored_is_free(limited):
+    assert limited.append([marker(BIG, "first")], by=AGENT)[0].duplicate
+
+
+def test_one_account_uses_up_nothing_of_another(limited):
+    assert limited.append([marker(BIG)], by=OTHER_AGENT)
+    assert limited.append([marker(BIG * 9)], by=OPERATOR)
+
+
+def test_bytes_that_were_never_stored_are_given_back():
+    allowances = Allowances(Limits(agent_bytes_per_day=100))
+    allowances.spend(1, "day", {"agent": 30})
+    allowances.settle()
+    allowances.spend(1, "day", {"agent": 60})
+    allowances.refund()
+    assert [use["used"] for use in allowances.usage("day")] == [30]
+    assert allowances.take_notices() == []
+
+
+def test_a_shared_account_cannot_drain_the_resolver_as_an_agent_nor_at_all_in_silence(new_site):
+    new_site.configure("[limits]\nagent_bytes_per_day = 10_000\nresolver_bytes_per_day = 10_000")
+    new_site.start("writer")
+
+    def accepted(*lines):
+        return [reply["ok"] for reply in new_site.send(*lines)]
+
+    assert accepted(*[marker(BIG)] * 4) == [True, True, False, False]
+    as_resolver = {"hello": {"v": 1, "roles": ["resolver"]}}
+    assert accepted(as_resolver, *[marker(BIG)] * 3) == [True, True, True, False]
+    usage = writer_status(new_site.home)["usage"]
+    new_site.stop("writer")
+    new_site.start("writer")
+    assert writer_status(new_site.home)["usage"] == usage
+    assert accepted(marker(BIG)) == [False]
+
+    notices = [item["body"] for item in new_site.json("log", "--kind", "ledger.quota")["items"]]
+    assert [(n["uid"], n["role"], n["state"]) for n in reversed(notices)] == [
+        (os.geteuid(), role, state)
+        for role in ("agent", "resolver")
+        for state in ("nearly_used", "exhausted")
+    ]
+    findings = new_site.json("doctor", status=1)["findings"]
+    assert [finding["level"] for finding in findings if finding["check"] == "quota"] == [
+        "warning"
+    ] * 2
