@@ -1,0 +1,231 @@
+"""The install script lays a host out under a directory, and its accounts then run in it."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from harness.accounts import AGENT, OTHER_AGENT, STRANGER, as_account, require_accounts
+from harness.services import Site, require_program, wait_for
+from harness.tampering import files_holding
+from piper_ledger.processes.supervisor import command_line, is_listening
+
+DEPLOY = Path(__file__).parents[2] / "deploy"
+PROGRAM = Path(sys.executable).with_name("piper-ledger")
+# Fixed beforehand, so that none is the uid of an account on the machine that runs the tests.
+UIDS = {"piper-writer": 61_101, "piper-serve": 61_102, "piper-resolver": 61_103}
+READERS = 61_100
+
+
+def install(root, *options):
+    line = [DEPLOY / "install", "--root", root, "--program", PROGRAM, *map(str, options)]
+    return subprocess.run(line, capture_output=True, text=True)
+
+
+class Host(Site):
+    def __init__(self, root):
+        super().__init__(root / "etc/piper-ledger", create=False)
+        self.root = root
+        self.running = {}
+
+    def account(self, name):
+        groups = [line.split(":") for line in (self.root / "etc/group").read_text().splitlines()]
+        return as_account(UIDS[name], [int(g[2]) for g in groups if name in g[3].split(",")])
+
+    def start_unit(self, service):
+        """As its unit says: that account, that umask, and for the writer a socket of root's."""
+        unit = (self.root / f"etc/systemd/system/piper-ledger-{service}.service").read_text()
+        settings = dict(line.split("=", 1) for line in unit.splitlines() if "=" in line)
+        account = self.account(settings["User"])
+        line = command_line(self.home, *settings["ExecStart"].split()[1:])
+        if service == "writer":
+            ids = [f"--reuid={account['user']}", f"--regid={account['group']}", "--clear-groups"]
+            listen = ["systemd-socket-activate", "--listen", self.home.path("append_socket")]
+            line, account = [*listen, "setpriv", *ids, *line], {"cwd": "/"}
+        umask = int(settings["UMask"], 8)
+        self.running[service] = subprocess.Popen(line, stderr=self._log, umask=umask, **account)
+        if socket := {"writer": "append_socket", "serve": "query_socket"}.get(service):
+            wait_for(lambda: is_listening(self.home.path(socket)))
+            if service == "writer":
+                self.home.path(socket).chmod(0o666)
+                self.json("checkpoint")
+
+    def stop_unit(self, service):
+        process = self.running.pop(service)
+        process.terminate()
+        process.wait()
+
+    def append_as(self, uid, event):
+        result = self.spawn("append", "--json", input=json.dumps(event), **as_account(uid))
+        return json.loads(result.out).get("error", {}).get("code", "ok")
+
+
+@pytest.fixture(scope="module")
+def host():
+    require_accounts()
+    for program in ("systemd-sysusers", "systemd-socket-activate", "setpriv"):
+        require_program(program)
+    with ExitStack() as stack:
+        root = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="pl-")))
+        root.chmod(0o755)
+        (root / "etc/sysusers.d").mkdir(parents=True)
+        fixed = [f"g piper-ledger {READERS}", *(f"u {name} {uid}" for name, uid in UIDS.items())]
+        subprocess.run(["systemd-sysusers", f"--root={root}", "--inline", *fixed], check=True)
+        assert install(root, "--agent", AGENT, "--agent", OTHER_AGENT).returncode == 0
+        config = root / "etc/piper-ledger/config.toml"
+        moved = config.read_text().replace('= "/', f'= "{root}/')
+        config.write_text(moved.replace('"piper-resolver"', str(UIDS["piper-resolver"])))
+        host = stack.enter_context(Host(root))
+        assert host.spawn("init", **host.account("piper-writer")).status == 0
+        stack.callback(lambda: [host.stop_unit(name) for name in reversed(list(host.running))])
+        for service in ("writer", "serve", "scheduler"):
+            host.start_unit(service)
+        yield host
+
+
+def test_installing_again_changes_nothing(host):
+    def state():
+        paths = [*(host.root / "etc").rglob("*"), host.home.path("signing_key")]
+        files = [path for path in paths if path.is_file() and path != host.log]
+        return {
+            path: (path.read_bytes(), path.stat().st_mode, path.stat().st_uid) for path in files
+        }
+
+    before = state()
+    assert install(host.root, "--agent", "another").returncode == 0
+    assert state() == before
+
+
+@pytest.mark.parametrize("options", [("--agent", 'x"]'), ("--agent",), ("--force",)])
+def test_a_wrong_call_installs_nothing(scratch, options):
+    assert install(scratch, *options).returncode == 2
+    assert list(scratch.iterdir()) == []
+
+
+def test_systemd_accepts_the_units_and_rates_them_safe(scratch):
+    analyze = require_program("systemd-analyze")
+    for unit in (DEPLOY / "systemd").iterdir():
+        text = unit.read_text().replace("/usr/local/bin/piper-ledger", str(PROGRAM))
+        (scratch / unit.name).write_text(text)
+    verified = subprocess.run(
+        [analyze, "verify", *scratch.iterdir()], capture_output=True, text=True
+    )
+    assert verified.returncode == 0
+    assert "piper-ledger" not in verified.stderr
+    for service, exposure in (("writer", 10), ("serve", 20), ("scheduler", 20)):
+        unit = scratch / f"piper-ledger-{service}.service"
+        line = [analyze, "security", "--offline=true", f"--threshold={exposure}", unit]
+        assert subprocess.run(line, capture_output=True).returncode == 0
+
+
+def test_the_agent_appends_and_queries_under_its_own_uid(host):
+    assert host.append_as(AGENT, {"kind": "claim", "id": "mine", "body": {"text": "t"}}) == "ok"
+    shown = json.loads(host.spawn("show", "mine", "--json", **as_account(AGENT)).out)
+    assert (shown["uid"], shown["role"]) == (AGENT, "agent")
+    assert host.spawn("checkpoint", **as_account(AGENT)).status == 0
+
+
+def test_the_agent_cannot_do_the_work_of_another_role(host):
+    window = {"start": "2020-01-01T00:00:00Z", "end": "2020-01-02T00:00:00Z"}
+    theirs = {
+        "kind": "prediction",
+        "id": "p",
+        "body": {"text": "t", "probability": 1, "window": window},
+    }
+    assert host.append_as(OTHER_AGENT, theirs) == "ok"
+    probe = {"name": "cpu", "type": "csv", "max_gap_s": 60, "path": "/cpu.csv"}
+    attempts = [
+        {"kind": "outcome", "about": "p", "support": [["p"]], "body": {"result": True}},
+        {"kind": "probe", "body": probe | {"time_column": "t", "value_column": "v"}},
+        {"kind": "ruling", "about": "p", "body": {"result": True, "reason": "r"}},
+        {"kind": "retraction", "about": "p", "body": {"reason": "r"}},
+        {"kind": "redaction", "about": "p", "body": {"reason": "r"}},
+        {"kind": "upkeep", "body": {"task": "verify", "result": "ok"}},
+    ]
+    assert [host.append_as(AGENT, event) for event in attempts] == ["forbidden"] * len(attempts)
+    assert host.spawn("rotate-key", **as_account(AGENT)).status == 1
+
+
+def test_an_account_with_no_role_is_refused(host):
+    assert host.append_as(STRANGER, {"kind": "marker", "body": {}}) == "forbidden"
+    answer = json.loads(host.spawn("log", "--json", **as_account(STRANGER)).out)
+    assert answer["error"]["code"] == "forbidden"
+
+
+TRY = """
+import json, os, sys
+
+def works(act):
+    try:
+        act()
+    except OSError:
+        return False
+    return True
+
+def replace(path):
+    os.rename(path, path + ".aside")
+    os.rename(path + ".aside", path)
+
+def opens(path, flags):
+    return works(lambda: os.close(os.open(path, flags)))
+
+print(json.dumps({
+    name: ["read"] * opens(path, os.O_RDONLY)
+    + ["write"] * (opens(path, os.O_WRONLY) or works(lambda: replace(path)))
+    for name, path in json.loads(sys.argv[1]).items()
+}))
+"""
+
+
+def test_each_account_reaches_only_its_own_files_and_doctor_agrees(host):
+    answer = host.json("doctor")
+    paths = {row["file"]: row["path"] for row in answer["access"] if row["file"] != "program"}
+
+    def rights(account):
+        line = [sys.executable, "-c", TRY, json.dumps(paths)]
+        found = json.loads(subprocess.run(line, capture_output=True, **account).stdout)
+        return [{name for name in found if right in found[name]} for right in ("read", "write")]
+
+    public = {"config", "checkpoint", "verifier_key"}
+    ledger, views = ({name, f"{name}-wal", f"{name}-shm"} for name in ("ledger", "views"))
+    assert rights(as_account(AGENT)) == [public, set()]
+    assert rights(host.account("piper-resolver")) == [public | ledger | views, set()]
+    assert rights(host.account("piper-serve")) == [
+        public | ledger | views,
+        views | {"query_socket"},
+    ]
+    said = {row["file"] for row in answer["access"] if f"uid {AGENT}" in row["read"] + row["write"]}
+    assert said - {"append_socket", "query_socket", "program"} == public
+    levels = {finding["check"]: finding["level"] for finding in answer["findings"]}
+    assert {levels[check] for check in ("accounts", "files", "writer", "serve", "scheduler")} == {
+        "ok"
+    }
+
+
+def test_root_redacts_and_each_service_scrubs_its_own_files(host):
+    host.append_as(AGENT, {"kind": "claim", "id": "leak", "body": {"text": "hunter2zebra"}})
+    assert host.json("redact", "leak", "--reason", "secret", "--wait", 90)["pending"] == []
+    assert files_holding(host.root, "hunter2zebra") == []
+
+
+def test_the_resolver_backs_up_and_the_writers_account_restores(host):
+    backup, resolver = (
+        host.root / "var/lib/piper-ledger/scheduler/b",
+        host.account("piper-resolver"),
+    )
+    assert json.loads(host.spawn("backup", backup, "--json", **resolver).out)["recorded"]
+    for service in ("scheduler", "serve", "writer"):
+        host.stop_unit(service)
+    assert host.spawn("verify", **resolver).status == 0, "the group reads a stopped ledger too"
+    assert "Restore as that account" in host.run("restore", backup).err
+    writer = as_account(UIDS["piper-writer"], [READERS])
+    restored = host.spawn("restore", backup, "--force", **writer)
+    assert restored.status == 0, restored
+    assert host.spawn("verify", **resolver).status == 0
+    for service in ("writer", "serve", "scheduler"):
+        host.start_unit(service)
+    assert host.append_as(AGENT, {"kind": "marker", "body": {}}) == "ok"
