@@ -112,11 +112,24 @@ def _sharing(workers: int) -> Iterator[Callable[..., Iterator[Any]]]:
         yield map
         return
     # Not forked: a child must not inherit an open SQLite connection, or the scheduler's threads.
-    pool = ProcessPoolExecutor(workers, get_context("spawn"))
+    with _safe_import_path():
+        pool = ProcessPoolExecutor(workers, get_context("spawn"))
+        try:
+            yield pool.map
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def _safe_import_path() -> Iterator[None]:
+    """A spawned Python would import from the working directory, which may be the agent's."""
+    was_set = "PYTHONSAFEPATH" in os.environ
+    os.environ.setdefault("PYTHONSAFEPATH", "1")
     try:
-        yield pool.map
+        yield
     finally:
-        pool.shutdown(cancel_futures=True)
+        if not was_set:
+            os.environ.pop("PYTHONSAFEPATH", None)
 
 
 def _check_stored_span(path: Path, size: int, sizes: frozenset[int], start: int) -> Span:

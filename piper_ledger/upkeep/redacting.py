@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ledger.errors import Refusal, Unavailable
@@ -22,8 +22,15 @@ def redact(home: Home, ids: Sequence[str], reason: str, wait_s: float) -> dict[s
 
     `pending` names the processes whose files may still hold one, and `copies` what is out of reach.
     """
+    ask = open_access(home).ask
+    return erase(home, [ask("show", id=id) for id in dict.fromkeys(ids)], reason, wait_s)
+
+
+def erase(
+    home: Home, targets: Sequence[Mapping[str, Any]], reason: str, wait_s: float
+) -> dict[str, Any]:
+    """As `redact`, for records that have been read: each has `id`, `seq` and perhaps `redacted`."""
     access = open_access(home, ["operator"])
-    targets = [access.ask("show", id=id) for id in dict.fromkeys(ids)]
     events = [
         {"kind": "redaction", "about": target["id"], "body": {"reason": reason}}
         for target in targets
@@ -38,7 +45,7 @@ def redact(home: Home, ids: Sequence[str], reason: str, wait_s: float) -> dict[s
         "redacted": len(events),
         "already_redacted": len(targets) - len(events),
         "pending": pending,
-        "copies": copies_since(access.ask, min(target["seq"] for target in targets)),
+        "copies": copies_since(access.ask, min((t["seq"] for t in targets), default=2**62)),
     }
 
 

@@ -3,7 +3,7 @@
 from typing_extensions import TypedDict
 
 from projections.history.events import log
-from projections.query import DEFAULT_LIMIT, Limit, Offset
+from projections.query import DEFAULT_LIMIT, Limit, Offset, Since, Until
 from projections.views import Views
 
 
@@ -22,9 +22,16 @@ class Redactions(TypedDict):
     views_scrubbed: bool
 
 
-def redactions(views: Views, *, limit: Limit = DEFAULT_LIMIT, offset: Offset = 0) -> Redactions:
+def redactions(
+    views: Views,
+    *,
+    since: Since = None,
+    until: Until = None,
+    limit: Limit = DEFAULT_LIMIT,
+    offset: Offset = 0,
+) -> Redactions:
     """List the redactions, newest first: what was erased, by whom and why."""
-    found = log(views, kind="redaction", limit=limit, offset=offset)
+    found = log(views, kind="redaction", since=since, until=until, limit=limit, offset=offset)
     items: list[RedactionItem] = [
         {
             "id": item["id"],

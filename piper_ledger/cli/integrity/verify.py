@@ -4,7 +4,8 @@ from typing import Any
 
 import click
 
-from piper_ledger.cli.call import Call, ledger_command
+from ledger.errors import InputError
+from piper_ledger.cli.call import Call, fleet_options, ledger_command
 from piper_ledger.cli.terminal import progress, say, warn
 
 
@@ -18,6 +19,8 @@ def _show(result: dict[str, Any]) -> None:
         warn(f"No signature covers the last {unsigned:,}. A running writer signs within a second.")
     if result["anchored"]:
         say("They extend the outside checkpoint.")
+    elif "hosts" in result:
+        say(f"Hosts checked, each against its enrolled key: {len(result['hosts']):,}.")
     else:
         say("To catch a rewrite by root, add --checkpoint and --key from another host.", dim=True)
 
@@ -29,6 +32,7 @@ def _show(result: dict[str, Any]) -> None:
     "--copy", type=Path, metavar="PATH", help="Verify this backup or JSON Lines export instead."
 )
 @click.option("--views", is_flag=True, help="Also compare views.db with a rebuild from the ledger.")
+@fleet_options
 def command(
     call: Call, checkpoint: Path | None, key: Path | None, copy: Path | None, views: bool
 ) -> None:
@@ -47,17 +51,21 @@ def command(
     from piper_ledger.upkeep.notes import read_key, read_note
     from piper_ledger.upkeep.verifying import verify_copy, verify_home, verify_views
 
-    if copy and views:
-        raise click.UsageError("a copy has no views: leave out --views or --copy")
+    if (copy is not None) + views + (call.fleet is not None) > 1:
+        raise InputError("give only one of --copy, --views and --fleet")
     trusted = read_key(key) if key else None
     outside = read_note(checkpoint) if checkpoint else None
     with progress("Verifying") as advance:
-        if copy:
-            verdict = verify_copy(copy, trusted, outside, advance)
+        if call.fleet is not None:
+            from piper_ledger.fleet.verifying import verify_fleet
+
+            result = verify_fleet(call.fleet, call.origin, trusted, outside, advance)
+        elif copy:
+            result = verify_copy(copy, trusted, outside, advance).as_json()
         else:
             verdict = verify_home(call.home, trusted, outside, advance)
-    if views and not verdict.problems:
-        with progress("Rebuilding the views to compare") as advance:
-            verdict.problems += verify_views(call.home, advance)
-    call.show(verdict.as_json(), _show)
-    sys.exit(1 if verdict.problems else 0)
+            if views and not verdict.problems:
+                verdict.problems += verify_views(call.home, advance)
+            result = verdict.as_json()
+    call.show(result, _show)
+    sys.exit(0 if result["ok"] else 1)

@@ -266,6 +266,13 @@ def test_spans_on_several_cores_find_what_one_core_finds(history, scratch):
     assert verdict == verify_database(path, trust, workers=1)
 
 
+def test_workers_import_nothing_from_the_working_directory(home, scratch, monkeypatch):
+    (scratch / "multiprocessing.py").write_text("raise SystemExit('the wrong module')")
+    monkeypatch.chdir(scratch)
+    trust = Trust(read_key(home.path("verifier_key")), home.path("checkpoint").read_text())
+    assert verify_database(home.path("ledger"), trust, workers=2).problems == []
+
+
 def test_a_redaction_while_verify_runs_is_no_fault(history):
     history.append(markers(SPAN // 2) + markers(100, "early"))
     history.append(markers(SPAN // 2, "late"))
