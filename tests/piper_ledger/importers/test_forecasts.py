@@ -68,3 +68,52 @@ def test_a_bad_row_is_named_and_nothing_is_stored(load, site, row, message):
     refusal = load(f"day,p,won\n2024-01-01,0.5,1\n{row}\n", "--date", "day", status=2)
     assert message in refusal["error"]["message"]
     assert site.json("predictions")["total"] == 0
+
+
+@pytest.mark.parametrize(
+    "changed",
+    [
+        CLEAN.replace("0.571", "0.57"),
+        CLEAN.replace("0.571", "0.5712"),
+        CLEAN.replace("\n", ",Leeds\n").replace("won,Leeds", "won,town"),
+        "day,p,won\n2024-03-13,57%,1\n2024-03-02,25%,0\n2024-03-03,40%,0.5\n",
+    ],
+    ids=["rounded", "more digits", "column added", "column removed and rounded"],
+)
+def test_a_file_that_was_rounded_or_given_other_columns_adds_only_its_new_rows(load, changed):
+    load(CLEAN, "--date", "day")
+    last = changed.splitlines()[-1].replace("03-03", "03-04")
+    assert load(f"{changed}{last}\n", "--date", "day") == {"appended": 2, "duplicates": 6}
+
+
+def test_naming_the_date_column_on_a_second_try_counts_no_row_twice_and_says_so(
+    load, site, tmp_path
+):
+    load(CLEAN)
+    columns = ("--probability", "p", "--outcome", "won", "--date", "day")
+    again = site.run("import", "forecasts", tmp_path / "games.csv", *columns)
+    assert "0 appended" in again.out
+    assert "other digits or columns: 3" in again.err
+
+
+def test_an_outcome_filled_in_after_rounding_settles_the_first_import(load, site):
+    load("game,p,won\nCup,0.571,\n")
+    load("game,p,won\nCup,0.57,1\n")
+    (item,) = site.json("predictions")["items"]
+    assert (item["probability"], item["result"]) == (0.571, True)
+
+
+def test_each_earlier_row_stands_for_one_rounded_row_only(load):
+    load("game,p,won\nCup,0.571,1\n")
+    assert load("game,p,won\nCup,0.57,1\nCup,0.57,1\n") == {"appended": 2, "duplicates": 2}
+
+
+@pytest.mark.parametrize("rows", ["Cup,0.6,1", "Cup,0.57,0", "Cup,0.57,1\nC,0.1,0\nD,0.1,0"])
+def test_other_forecasts_that_resemble_imported_ones_are_added(load, rows):
+    load("game,p,won\nCup,0.571,1\nA,0.2,0\nB,0.2,0\n")
+    assert load(f"game,p,won\n{rows}\n")["duplicates"] == 0
+
+
+def test_an_old_forecast_is_not_late_for_being_imported_today(load, site):
+    load(CLEAN)
+    assert site.json("calibration")["lag_s"]["max"] < 3600

@@ -6,6 +6,7 @@ import click
 from ledger import timestamps
 from piper_ledger.cli.call import Call, ledger_command
 from piper_ledger.cli.record._sending import read_input, send_placed
+from piper_ledger.cli.terminal import warn
 
 
 @ledger_command
@@ -31,22 +32,33 @@ def command(
     """Import a CSV of past probabilities and outcomes. Needs the operator role.
 
     Each row becomes a retrospective prediction and a ruling. An outcome is 1 or 0, yes or no, or
-    0.5 for one that is annulled.
+    0.5 for one that is annulled. Rows that the category already holds are not added again.
 
     \b
     piper-ledger import forecasts games.csv --probability p --outcome won --date day
     """
     from piper_ledger.agent.scrubbing import Scrubber
-    from piper_ledger.importers.forecasts import forecast_events
+    from piper_ledger.importers.forecasts.events import forecast_events, imported_rows
+    from piper_ledger.importers.forecasts.recognition import recognised
+    from piper_ledger.importers.forecasts.rows import read_rows
 
-    events = forecast_events(
-        *read_input(file),
-        probability=probability,
-        outcome=outcome,
-        date=date,
-        date_order=date_order,
-        category=category or ("forecasts" if file == "-" else Path(file).stem),
-        now=timestamps.now(),
-        scrub=Scrubber.for_home(call.home).text,
+    category = category or ("forecasts" if file == "-" else Path(file).stem)
+    read = list(
+        read_rows(
+            *read_input(file),
+            probability=probability,
+            outcome=outcome,
+            date=date,
+            date_order=date_order,
+            category=category,
+            now=timestamps.now(),
+            scrub=Scrubber.for_home(call.home).text,
+        )
     )
-    send_placed(call, list(events), "operator")
+    rows = recognised(read, imported_rows(call.access("operator").ask, category))
+    send_placed(call, list(forecast_events(rows, category)), "operator")
+    if changed := sum(row.id != as_read.id for row, as_read in zip(rows, read, strict=True)):
+        warn(
+            f"Rows imported before with other digits or columns: {changed:,}. Their first form "
+            "stands. To score this form, import it under another --category."
+        )

@@ -1,4 +1,4 @@
-"""Past forecasts from a table: a retrospective prediction and a ruling for each row."""
+"""Reading a table of past forecasts."""
 
 import hashlib
 import json
@@ -6,17 +6,16 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from datetime import UTC
-from typing import Any, Literal
+from typing import Literal, NamedTuple
 
 from ledger.errors import InputError
-from ledger.timestamps import SECOND, format_time, from_datetime
+from ledger.timestamps import SECOND, from_datetime
 from resolvers.files.columns import Column, is_blank
-from resolvers.files.json_documents import Placed
 from resolvers.files.numbers import read_probabilities, yes_or_no
 from resolvers.files.tables import Table, parse_table
 from resolvers.files.times import DateOrder, in_zone, read_times
 
-_DAY = 86_400 * SECOND
+DAY = 86_400 * SECOND
 _ANNULLED = re.compile(r"0?[.,]50*|50([.,]0+)? ?%|tie|draw|void|annulled|cancell?ed", re.IGNORECASE)
 _FRACTION = re.compile(r"[+-]?(\d*[.,]\d+(e[+-]?\d+)? ?%?|\d+ ?%)", re.IGNORECASE)
 _WHOLE = re.compile(r"(\d+(?:\s\d{3})*)(?:[.,]00?)?")
@@ -24,7 +23,19 @@ _WHOLE = re.compile(r"(\d+(?:\s\d{3})*)(?:[.,]00?)?")
 _Result = bool | Literal["annulled"] | None
 
 
-def forecast_events(
+class Row(NamedTuple):
+    """A forecast with what came of it. `place` is where it stands in its file."""
+
+    id: str
+    probability: float
+    result: _Result
+    deadline: int | None
+    text: str
+    written_date: str = ""
+    place: str = ""
+
+
+def read_rows(
     content: str,
     name: str,
     *,
@@ -35,8 +46,8 @@ def forecast_events(
     category: str,
     now: int,
     scrub: Callable[[str], str],
-) -> Iterator[Placed]:
-    """The events for a table's text. A row with no outcome yet gives a prediction alone.
+) -> Iterator[Row]:
+    """The rows of a table's text.
 
     Ids come from what a row says, and not from its line or its outcome. So a file that has been
     sorted, extended or filled in since its last import adds only what is new.
@@ -48,7 +59,8 @@ def forecast_events(
         raise InputError(f"{name}: no rows under the header on line {table.header_line}.")
     forecasts = table.column(probability)
     results = _results(table.column(outcome))
-    deadlines = _deadlines(table.column(date), date_order, now) if date else [None] * len(results)
+    dates = table.column(date) if date else None
+    deadlines = _deadlines(dates, date_order, now) if dates else [None] * len(results)
     texts = map(scrub, _texts(table, named))
     rows = zip(read_probabilities(forecasts), results, deadlines, texts, strict=True)
 
@@ -61,24 +73,8 @@ def forecast_events(
         context = [] if text or deadline else [key, result]
         key = _digest(category, forecasts.name.casefold(), chance, deadline, text, *context)
         seen[key] += 1
-        prediction = f"operator:forecast:{key}:{seen[key]}"
-        end = _DAY if deadline is None else deadline
-        body = {
-            "text": text or f"Forecast in {category}",
-            "probability": chance,
-            "category": category,
-            "window": {"start": format_time(end - _DAY), "end": format_time(end)},
-        }
-        place = f"{name}, line {table.lines[index]}"
-        yield Placed(place, _event("prediction", prediction, body))
-        if result is not None:
-            verdict = {"result": result, "reason": "Imported with the forecast"}
-            ruling = _event("ruling", f"{prediction}:{str(result).lower()}", verdict)
-            yield Placed(place, ruling | {"about": prediction})
-
-
-def _event(kind: str, id: str, body: dict[str, Any]) -> dict[str, Any]:
-    return {"kind": kind, "id": id, "source": "import:forecasts", "body": body}
+        id, place = f"operator:forecast:{key}:{seen[key]}", f"{name}, line {table.lines[index]}"
+        yield Row(id, chance, result, deadline, text, dates.cells[index] if dates else "", place)
 
 
 def _results(column: Column) -> list[_Result]:
@@ -100,7 +96,7 @@ def _deadlines(column: Column, order: DateOrder | None, now: int) -> list[int | 
     written = read_times(column, order=order, advice="Say which with --date-order.")
     deadlines = [from_datetime(time) if time else None for time in in_zone(written, UTC)]
     for index, deadline in enumerate(deadlines):
-        if deadline is not None and deadline - _DAY >= now:
+        if deadline is not None and deadline - DAY >= now:
             raise column.error(index, "is in the future. Only past forecasts can be imported.")
     return deadlines
 
