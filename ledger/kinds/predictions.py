@@ -47,11 +47,15 @@ class Prediction(Body):
 
 
 class Outcome(Body):
-    """What the telemetry said about a prediction, resting on that telemetry as `support`."""
+    """What the telemetry said about a prediction, resting on that telemetry as `support`.
+
+    `series` is equal for outcomes that read one of a source's labelled series.
+    """
 
     result: Annotated[Any, AfterValidator(true_false_or("not_observed"))]
     reason: str | None = None
     value: float | None = None
+    series: Label | None = None
     controlled_by: Literal["operator", "third_party", "agent"] | None = None
 
 
@@ -80,11 +84,10 @@ def _check_prediction(event: Event, author: Author, situation: Situation) -> Non
     if "supersedes" in event.fields:
         _check_revision(event, _terms(situation.record(event.fields["supersedes"])), situation.now)
     if window.end <= window.start:
-        raise Refusal(
-            "invalid",
-            f"body.window.end: must be after the start, {format_time(window.start)}. "
-            "For a window in the past, give body.window.start",
-        )
+        problem = f"body.window.end: must be after the start, {format_time(window.start)}"
+        if not event.body["window"].get("start"):
+            problem += ". For a window in the past, give body.window.start"
+        raise Refusal("invalid", problem)
     if window.end > situation.now + situation.horizon_s * SECOND:
         raise Refusal(
             "invalid",

@@ -69,6 +69,7 @@ class ProbeSettings(Strict):
     type: Name
     max_gap_s: Annotated[float, Field(gt=0, le=100 * _YEAR_S)]
     controlled_by: Literal["operator", "third_party", "agent"] = "operator"
+    min_lead_s: _Wait | None = None
     grace_s: _Wait = 300
     retry_s: _Wait = 3600
     timeout_s: _Period = 120

@@ -1,7 +1,7 @@
 """What every type of probe is asked, and how it answers. Times are Unix microseconds."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 
@@ -27,7 +27,9 @@ class Reading:
     `samples` may come in any order and reach outside the window; NaN counts as no sample.
     `heartbeats` are other times at which the source was listening, for one that records only
     occurrences; `counts` says that such a source's silence means zero. `flaw` is a reason why the
-    samples cannot settle anything. `complete` is false if the source knows that more may arrive.
+    samples cannot settle anything. `complete` is false if the source knows that more may arrive,
+    and `torn` is true if its last sample looks half written. `labels` are all those of the series
+    that was read, however few of them were asked for.
     """
 
     samples: Sequence[Sample] = ()
@@ -35,6 +37,8 @@ class Reading:
     counts: bool = False
     flaw: str | None = None
     complete: bool = True
+    torn: bool = False
+    labels: Mapping[str, str] = field(default_factory=dict)
 
 
 Labels = Mapping[str, str]

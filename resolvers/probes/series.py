@@ -25,13 +25,15 @@ class SeriesSet:
         for samples in self._series.values():
             # The sort is stable: samples with one time keep the order of their source.
             samples.sort(key=_TIME)
-        self._indexes: dict[tuple[str, ...], dict[LabelValues, list[list[Sample]]]] = {}
+        self._indexes: dict[tuple[str, ...], dict[LabelValues, list[LabelValues]]] = {}
 
     def read(self, window: Window, labels: Labels) -> Reading:
         """The window of the one series that has these labels."""
         if flaw := self.unknown_label(labels):
             return Reading(flaw=flaw)
-        found = [(series, cut) for series in self.select(labels) if (cut := within(series, window))]
+        found = [
+            (key, cut) for key in self._keys(labels) if (cut := within(self._series[key], window))
+        ]
         if not found:
             return Reading()
         if len(found) > 1:
@@ -39,8 +41,12 @@ class SeriesSet:
                 flaw=f"{len(found)} series have samples in the window. "
                 f"The criterion's labels must select one, by: {', '.join(self._names)}"
             )
-        series, samples = found[0]
-        return Reading(samples, complete=not _awaits_a_sample(series, window.end))
+        key, samples = found[0]
+        return Reading(
+            samples,
+            complete=not _awaits_a_sample(self._series[key], window.end),
+            labels={name: value for name, value in zip(self._names, key, strict=True) if value},
+        )
 
     def unknown_label(self, labels: Labels) -> str | None:
         """Why these labels can select nothing, if one of them is not a label of the source."""
@@ -51,12 +57,15 @@ class SeriesSet:
 
     def select(self, labels: Labels) -> list[list[Sample]]:
         """Every series that has these labels."""
+        return [self._series[key] for key in self._keys(labels)]
+
+    def _keys(self, labels: Labels) -> list[LabelValues]:
         names = tuple(sorted(labels))
         if names not in self._indexes:
             positions = [self._names.index(name) for name in names]
             index = self._indexes.setdefault(names, {})
-            for values, series in self._series.items():
-                index.setdefault(tuple(values[at] for at in positions), []).append(series)
+            for values in self._series:
+                index.setdefault(tuple(values[at] for at in positions), []).append(values)
         return self._indexes[names].get(tuple(labels[name] for name in names), [])
 
 

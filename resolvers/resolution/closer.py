@@ -26,13 +26,16 @@ class Tally:
     not_observed: int = 0
     waiting: int = 0
     failing: dict[str, str] = field(default_factory=dict)
+    waiting_until: int = 0
+    """The time by which all that are waiting can be closed, whatever their sources do."""
 
 
 class Closer:
     """Remembers only when to look again. Whatever decides an outcome comes from the ledger."""
 
-    def __init__(self, append: Append) -> None:
+    def __init__(self, append: Append, *, patient: bool) -> None:
         self._append = append
+        self._patient = patient
         self._watchdog = Watchdog()
         self._source_rests_until = 0
         self._look_again: dict[int, int] = {}
@@ -52,7 +55,7 @@ class Closer:
             readings = observations(work, list(map(question_of, group)), self._watchdog)
             for prediction, seen in zip(group, readings, strict=True):
                 failure = seen if isinstance(seen, Unreachable) else failure
-                if until := _close(work, probe, prediction, seen, outbox, now):
+                if until := _close(work, probe, prediction, seen, outbox, now, self._patient):
                     deadlines.append(until)
                     again = next_try(now, waiting_since=prediction["end"], deadline=until)
                     self._look_again[prediction["seq"]] = again
@@ -70,7 +73,13 @@ class Closer:
                 now, waiting_since=work["failing_since"] or now, deadline=min(deadlines, default=0)
             )
         closed, failing = outbox.closed, {probe.name: str(failure)} if failure else {}
-        return Tally(closed["resolved"], closed["not_observed"], len(deadlines), failing)
+        return Tally(
+            closed["resolved"],
+            closed["not_observed"],
+            len(deadlines),
+            failing,
+            max(deadlines, default=0),
+        )
 
     def _ripe(self, work: Work, now: int) -> list[Pending]:
         return [p for p in work["due"] if self._look_again.get(p["seq"], 0) <= now]
@@ -98,6 +107,7 @@ def _close(
     seen: Observation | Unreachable,
     outbox: Outbox,
     now: int,
+    patient: bool,
 ) -> int | None:
     """Queue the prediction's outcome, or return the time until which it waits for a better one."""
     end, retry_until = prediction["end"], 0
@@ -107,7 +117,8 @@ def _close(
         retry_until = max(work["failing_since"] or now, end) + round(probe.retry_s * SECOND)
         seen = Observation([], flaw=f"the source could not be read: {seen}")
     verdict = judge(prediction["criterion"], seen)
-    if now < (until := max(closes_at(verdict, seen, end, probe), retry_until)):
+    final = closes_at(verdict, seen, Window(prediction["start"], end), probe, patient=patient)
+    if now < (until := max(final, retry_until)):
         return until
     outbox.add(events.closing(work, prediction, seen, verdict))
     return None

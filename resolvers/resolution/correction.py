@@ -43,7 +43,7 @@ def preview(access: Access, scope: Scope, now: int) -> tuple[str, list[Change]]:
         if isinstance(seen, Unreachable):
             raise InputError(f"probe {scope.name} cannot be read, so nothing was changed: {seen}")
         verdict = judge(prediction["criterion"], seen)
-        if now >= closes_at(verdict, seen, prediction["end"], probe):
+        if now >= closes_at(verdict, seen, question_of(prediction)[0], probe, patient=False):
             results[prediction["id"]] = str(verdict.result).lower()
     changes = []
     for id, standing in standings.items():

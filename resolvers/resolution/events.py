@@ -34,6 +34,7 @@ def closing(work: Work, prediction: Pending, seen: Observation, verdict: Verdict
         result=verdict.result,
         value=verdict.value,
         reason=verdict.reason,
+        series=_digest(sorted(seen.labels.items())) if seen.labels else None,
         controlled_by=work["settings"].get("controlled_by") or "operator",
     )
     outcome = _event("outcome", f"outcome:{attempt}", body, about=prediction["id"])
@@ -69,10 +70,14 @@ def _evidence(
     )
     # Parts can be appended ahead of their outcome, so a second try that reads other samples needs
     # other ids.
-    digest = hashlib.sha256(orjson.dumps([work["version"], part.start, content])).hexdigest()
+    digest = _digest([work["version"], part.start, content])
     origin = f"probe:{work['settings']['name']}"
     body = {"origin": origin, "version": work["version"], "content": content}
-    return _event("evidence", f"evidence:{attempt}:{digest[:12]}", body, parents=[prediction["id"]])
+    return _event("evidence", f"evidence:{attempt}:{digest}", body, parents=[prediction["id"]])
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(orjson.dumps(value)).hexdigest()[:12]
 
 
 def _event(kind: str, id: str, body: dict[str, Any], **fields: object) -> Event:

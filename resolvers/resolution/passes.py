@@ -21,7 +21,7 @@ Clock = Callable[[], int]
 def resolve(access: Access, clock: Clock = timestamps.now, *, probe: str | None = None) -> Tally:
     """One pass, over all probes or the one named, that returns when each has had its turn."""
     now = clock()
-    closers = [(Closer(access.append), work) for work in _backlog(access, now)]
+    closers = [(Closer(access.append, patient=False), work) for work in _backlog(access, now)]
     turns = [
         _in_background(partial(closer.close, work, now))
         for closer, work in closers
@@ -33,6 +33,7 @@ def resolve(access: Access, clock: Clock = timestamps.now, *, probe: str | None 
         total.resolved += tally.resolved
         total.not_observed += tally.not_observed
         total.waiting += tally.waiting
+        total.waiting_until = max(total.waiting_until, tally.waiting_until)
         total.failing |= tally.failing
     return total
 
@@ -43,7 +44,7 @@ class Resolution:
     def __init__(self, access: Access, clock: Clock = timestamps.now) -> None:
         self._access = access
         self._clock = clock
-        self._closers: dict[str, Closer] = defaultdict(lambda: Closer(access.append))
+        self._closers: dict[str, Closer] = defaultdict(lambda: Closer(access.append, patient=True))
         self._samplers: dict[str, Sampler] = defaultdict(lambda: Sampler(access.append))
         self._turns: dict[Closer | Sampler, Future[object]] = {}
 

@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from itertools import pairwise
 from typing import Any, Literal
@@ -32,6 +32,8 @@ class Observation:
     counts: bool = False
     flaw: str | None = None
     complete: bool = True
+    torn: bool = False
+    labels: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,9 @@ def observe(reading: Reading, window: Window, max_gap_s: float) -> Observation:
     # A window that one sample could settle still needs full coverage: closing only the easy ones
     # would bend the score.
     flaw = flaw or _gap(sorted([*(s.time for s in samples), *heartbeats]), window, max_gap_s)
-    return Observation(samples, heartbeats, reading.counts, flaw, reading.complete)
+    return Observation(
+        samples, heartbeats, reading.counts, flaw, reading.complete, reading.torn, reading.labels
+    )
 
 
 def judge(criterion: Mapping[str, Any], observation: Observation) -> Verdict:
@@ -73,12 +77,26 @@ def judge(criterion: Mapping[str, Any], observation: Observation) -> Verdict:
     return Verdict(result, value if math.isfinite(value) else None)
 
 
-def closes_at(verdict: Verdict, observation: Observation, end: int, probe: ProbeSettings) -> int:
-    """The time from which this verdict is final. Until then, late data could change it."""
+def closes_at(
+    verdict: Verdict,
+    observation: Observation,
+    window: Window,
+    probe: ProbeSettings,
+    *,
+    patient: bool,
+) -> int:
+    """The time from which this verdict is final. Until then, late data could change it.
+
+    Only a `patient` resolver, which will look again, holds a covered window for one more sample.
+    """
+    start, end = window
     if verdict.result == "not_observed":
         return end + round(probe.grace_s * SECOND)
-    if not observation.complete:
-        return end + round(min(probe.grace_s, probe.max_gap_s) * SECOND)
+    pause = round(min(probe.grace_s, probe.max_gap_s) * SECOND)
+    if observation.torn:
+        return end + pause
+    if patient and not observation.complete:
+        return end + min(pause, end - start)
     return end
 
 

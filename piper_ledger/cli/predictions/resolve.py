@@ -1,5 +1,6 @@
 from typing import Any
 
+from ledger.timestamps import format_time
 from piper_ledger.cli.call import Call, ledger_command
 from piper_ledger.cli.terminal import say, warn
 
@@ -9,8 +10,9 @@ def command(call: Call) -> None:
     """Close the predictions that are due, in one pass.
 
     It reads each probe, appends the samples as evidence, and an outcome that rests on them. The
-    scheduler does the same continually. A prediction that is waiting for late data, or for a
-    source that cannot be read, is left for a later pass. Needs the resolver role.
+    scheduler does the same continually. A covered window closes at once. One that late data
+    may yet cover, or whose source cannot be read, is left for a later pass. Needs the resolver
+    role.
 
     \b
     Example:
@@ -20,7 +22,9 @@ def command(call: Call) -> None:
 
     from resolvers.resolution.passes import resolve
 
-    call.show(asdict(resolve(call.access("resolver"))), _for_people)
+    tally = resolve(call.access("resolver"))
+    until = format_time(tally.waiting_until) if tally.waiting else None
+    call.show(asdict(tally) | {"waiting_until": until}, _for_people)
 
 
 def _for_people(tally: dict[str, Any]) -> None:
@@ -28,5 +32,7 @@ def _for_people(tally: dict[str, Any]) -> None:
         f"{tally['resolved']:,} resolved, {tally['not_observed']:,} not observed, "
         f"{tally['waiting']:,} waiting for data."
     )
+    if until := tally["waiting_until"]:
+        say(f"From {until}, a pass closes those too: as not observed, if no data have come.")
     for name, reason in tally["failing"].items():
         warn(f"The probe {name} is failing: {reason}")

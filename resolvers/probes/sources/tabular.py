@@ -35,9 +35,13 @@ def open_csv(probe: CsvSettings, span: Window) -> Reader:
         except InputError:
             raise error from None
 
+    *_, previous, last = "", *text.rsplit("\n", 2)
+    looks_cut = len(last) < len(previous.rstrip("\r"))
+
     def read(window: Window, labels: Labels) -> Reading:
-        followed = series.read(Window(window.end, 2**63), labels)
-        return replace(series.read(window, labels), complete=followed != Reading())
+        followed = series.read(Window(window.end, 2**63), labels) != Reading()
+        torn = looks_cut and not followed
+        return replace(series.read(window, labels), complete=followed, torn=torn)
 
     return read
 

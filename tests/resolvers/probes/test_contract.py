@@ -124,6 +124,7 @@ def test_a_covered_window_closes_on_exactly_its_own_samples(history, source):
 
     assert outcome_of(history, lowest)["body"]["result"] is True
     outcome = outcome_of(history, highest)
+    outcome["body"].pop("series", None)  # of a source with labels
     assert outcome["body"] == {"result": False, "value": 204, "controlled_by": "third_party"}
     ((premise,),) = outcome["support"]
     evidence = history.ask("show", id=premise)["body"]

@@ -19,7 +19,9 @@ def verdict_on(samples, aggregate="max", op="<", value=5):
     series = SeriesSet([], [((), Sample(at * SECOND, number)) for at, number in samples])
     observation = observe(series.read(WINDOW, {}), WINDOW, PROBE.max_gap_s)
     verdict = judge({"aggregate": aggregate, "op": op, "value": value}, observation)
-    return verdict, (closes_at(verdict, observation, WINDOW.end, PROBE) - WINDOW.end) // SECOND
+    return verdict, (
+        closes_at(verdict, observation, WINDOW, PROBE, patient=True) - WINDOW.end
+    ) // SECOND
 
 
 @settings(max_examples=300)
