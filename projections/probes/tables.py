@@ -19,7 +19,7 @@ _SCHEMA = (
         target TEXT, time INTEGER, seq INTEGER, value REAL, PRIMARY KEY (target, time, seq)
     ) WITHOUT ROWID""",
 )
-_JUDGING_SETTINGS = {"max_gap_s", "grace_s", "retry_s", "controlled_by", "meta"}
+_JUDGING_SETTINGS = {"max_gap_s", "min_lead_s", "grace_s", "retry_s", "controlled_by", "meta"}
 
 
 def target_of(settings: Mapping[str, Any]) -> str:
@@ -51,7 +51,7 @@ def _apply(views: Views, records: Sequence[Record]) -> None:
 
 PROJECTION = Projection(
     name="probes",
-    version=1,
+    version=2,
     schema=_SCHEMA,
     kinds=frozenset({"probe_sample", "probe_correction", "probe_failure", "probe_recovery"}),
     apply=_apply,

@@ -75,7 +75,7 @@ class Revisions(TypedDict):
 
 
 class Lag(TypedDict):
-    """Seconds from a deadline to its result."""
+    """Seconds to a result, from its deadline or from a receipt that came after that."""
 
     median: float
     p95: float
@@ -89,6 +89,8 @@ class Calibration(Score):
     withdrawn: int
     not_executed: int
     not_independent: int
+    short_notice: int
+    needs_ruling: int
     log_loss: float | None
     log_loss_clipped: int
     mcb: float | None

@@ -28,10 +28,13 @@ class Forecast(NamedTuple):
     not_executed: bool = False
     independent: bool = True
     """False if the account that made the prediction also settled it."""
+    short_notice: bool = False
+    """True if it is live, and came too close to its deadline to earn skill."""
+    received: int | None = None
     settled_at: int | None = None
     revised_probability: float | None = None
     target: str | None = None
-    """The probe and labels that it reads."""
+    """The series that it reads, whatever probe and labels name it. None with no criterion."""
     question: str | None = None
     """Equal for predictions that have one base rate; None if there is no fair way to tell."""
     source: str | None = None
@@ -41,6 +44,16 @@ class Forecast(NamedTuple):
     model: str | None = None
     prompt_version: str | None = None
     commit: str | None = None
+
+    @property
+    def made(self) -> int:
+        """When it was made: a retrospective one is taken to date from the start of its window."""
+        return self.start if self.received is None else min(self.received, self.start)
+
+    @property
+    def needs_ruling(self) -> bool:
+        """Whether it is open, with no criterion by which a probe could close it."""
+        return self.state == "open" and self.target is None
 
     @property
     def week(self) -> str:

@@ -6,12 +6,12 @@ when it is read: see `settlement`. Times are Unix microseconds.
 
 import json
 from collections.abc import Callable, Sequence
-from hashlib import blake2b
 from typing import Any
 
 from ledger.record import Record
 from ledger.timestamps import parse_time
-from ledger.window import window_of
+from ledger.window import Window, window_of
+from projections.scoring.terms import key, terms_of
 from projections.views import Projection, Views
 
 _SCHEMA = (
@@ -21,7 +21,7 @@ _SCHEMA = (
         seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, uid INTEGER, source TEXT, stream TEXT,
         about TEXT, probability REAL, start INTEGER, end INTEGER, cohort TEXT, category TEXT,
         query_type TEXT, criterion TEXT, probe TEXT, probe_id TEXT, target TEXT, question TEXT,
-        decision TEXT, option TEXT)""",
+        short_notice INTEGER, decision TEXT, option TEXT, received INTEGER)""",
     "CREATE INDEX predictions_by_probe ON predictions (probe, end)",
     "CREATE INDEX predictions_by_subject ON predictions (about) WHERE about IS NOT NULL",
     # So that asking what is due costs what is open, and not the whole history.
@@ -52,7 +52,8 @@ def _prediction(views: Views, record: Record, body: dict[str, Any]) -> None:
         if first := _first_forecast(views, record.supersedes):
             _insert(views, "revisions", record.seq, record.id, first[0], body["probability"])
         return
-    window = window_of(body, record.header.get("at"), parse_time(record.time))
+    received = parse_time(record.time)
+    window = window_of(body, record.header.get("at"), received)
     condition = body.get("condition") or {}
     _insert(
         views,
@@ -61,33 +62,35 @@ def _prediction(views: Views, record: Record, body: dict[str, Any]) -> None:
         *(body["probability"], window.start, window.end),
         "retrospective" if window.retrospective else "live",
         *(body.get("category"), body.get("query_type")),
-        *_criterion_columns(views, record, body),
-        *(condition.get("decision"), condition.get("option")),
+        *_criterion_columns(views, record, body, window, received),
+        *(condition.get("decision"), condition.get("option"), received),
     )
     if body.get("criterion"):
         _insert(views, "never_settled", record.seq)
 
 
-def _criterion_columns(views: Views, record: Record, body: dict[str, Any]) -> list[str | None]:
+def _criterion_columns(
+    views: Views, record: Record, body: dict[str, Any], window: Window, received: int
+) -> list[object]:
     criterion = body.get("criterion")
     if not criterion:
         # An agent could put its sure things and its long shots under one category, and beat
         # their pooled base rate knowing nothing. An operator's category is taken on trust.
         trusted = record.role == "operator"
-        return [None, None, None, None, _key(body.get("category")) if trusted else None]
-    probe = criterion["probe"]
-    target = probe, sorted((criterion.get("labels") or {}).items())
+        return [None, None, None, None, key(body.get("category")) if trusted else None, False]
+    probe, labels = criterion["probe"], criterion.get("labels") or {}
+    version, settings = views.db.execute(
+        "SELECT id, body FROM probe_versions WHERE name = ? ORDER BY seq DESC", (probe,)
+    ).fetchone()
+    terms = terms_of(settings)
     return [
         json.dumps(criterion),
         probe,
-        views.value("SELECT id FROM probe_versions WHERE name = ? ORDER BY seq DESC", probe),
-        _key(target),
-        _key(target, criterion["aggregate"], criterion["op"], float(criterion["value"])),
+        version,
+        key(terms.feed, labels),
+        key(probe, labels, criterion["aggregate"], criterion["op"], float(criterion["value"])),
+        not window.retrospective and window.end - received < terms.min_lead,
     ]
-
-
-def _key(*parts: object) -> str:
-    return blake2b(json.dumps(parts).encode(), digest_size=12).hexdigest()
 
 
 def _result(views: Views, record: Record, body: dict[str, Any]) -> None:
@@ -97,6 +100,19 @@ def _result(views: Views, record: Record, body: dict[str, Any]) -> None:
         result, time = str(body["result"]).lower(), parse_time(record.time)
         _insert(views, f"{record.kind}s", record.seq, record.id, seq, result, time, independent)
         views.db.execute("DELETE FROM never_settled WHERE seq = ?", (seq,))
+        if series := body.get("series"):
+            _retarget(views, seq, series)
+
+
+def _retarget(views: Views, seq: int, series: str) -> None:
+    """Many sets of labels select one series, and only the resolver knows which."""
+    if settings := views.value(
+        "SELECT body FROM predictions AS p JOIN probe_versions AS v ON v.id = p.probe_id "
+        "WHERE p.seq = ?",
+        seq,
+    ):
+        target = key(terms_of(settings).feed, series)
+        views.db.execute("UPDATE predictions SET target = ? WHERE seq = ?", (target, seq))
 
 
 def _dispute(views: Views, record: Record, body: dict[str, Any]) -> None:
@@ -145,7 +161,7 @@ def _forget(views: Views, record: Record) -> None:
 
 PROJECTION = Projection(
     name="predictions",
-    version=1,
+    version=2,
     schema=_SCHEMA,
     kinds=frozenset(_READERS),
     apply=_apply,

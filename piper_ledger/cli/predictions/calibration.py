@@ -46,6 +46,17 @@ def show_calibration(found: Calibration, by: tuple[Dimension, ...] = ()) -> None
             "them, or on data that the agent controls.",
             fg="yellow",
         )
+    if found["short_notice"]:
+        say(
+            f"Short notice: {found['short_notice']:,} made less than the probe's min_lead_s "
+            "before the deadline: in the Brier score, and not in the skill.",
+            fg="yellow",
+        )
+    if found["needs_ruling"]:
+        say(
+            f"No criterion: {found['needs_ruling']:,} open, and in the bounds, until an "
+            "operator rules. To see the rest apart, add --by category."
+        )
     if found["reliability"] and not by:
         say()
         table(
@@ -90,7 +101,7 @@ def _counts(found: Calibration) -> dict[str, object]:
     return {
         "Cohort": found["cohort"],
         "Predictions": f"{found['total']:,}: {found['resolved']:,} resolved "
-        f"({figure(found['coverage'], '.0%')}), {found['open']:,} open, "
+        f"({figure(found['coverage'], '.1%')}), {found['open']:,} open, "
         f"{found['not_observed']:,} not observed, {found['annulled']:,} annulled",
         "Among them": ", ".join(f"{n:,} {name}" for name, n in overlapping.items() if n) or None,
         "Lag": lag and f"median {duration(lag['median'])}, 95th percentile {duration(lag['p95'])}",
@@ -127,7 +138,7 @@ def _scores(found: Calibration) -> dict[str, object]:
 
 def _skill(skill: Skill) -> dict[str, object]:
     if not skill["rounds"]:
-        return {"Skill": "unknown: it needs a criterion with two earlier results"}
+        return {"Skill": "unknown: it needs two earlier results of a criterion or dated import"}
     return {
         "Skill": f"{figure(skill['score'], '+.3f')} on a weight of {skill['weight']:,.0f} "
         f"({skill['without_baseline']:,} had no base rate yet)",

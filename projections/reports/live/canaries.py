@@ -166,7 +166,8 @@ def _coverage(forecasts: Sequence[Forecast], cutoff: int) -> dict[str | None, fl
     for forecast in forecasts:
         if forecast.cohort == "live":
             of_stream = resolved.setdefault(forecast.stream, [])
-            if forecast.end <= cutoff:
+            # Else an agent that forecasts each call of a tool would lose coverage by calling more.
+            if forecast.end <= cutoff and not forecast.needs_ruling:
                 of_stream.append(forecast.state == "resolved")
     return {stream: fmean(due) if due else None for stream, due in resolved.items()}
 

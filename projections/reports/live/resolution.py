@@ -20,6 +20,8 @@ def figures(found: Calibration) -> Iterator[Figure]:
         ("disputed", found["disputed"]),
         ("withdrawn", found["withdrawn"]),
         ("not_independent", found["not_independent"]),
+        ("short_notice", found["short_notice"]),
+        ("needs_ruling", found["needs_ruling"]),
     ):
         yield Figure(_LINE, name, name.replace("_", " ").capitalize(), count, total)
     if lag := found["lag_s"]:

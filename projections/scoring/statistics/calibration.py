@@ -58,6 +58,8 @@ def calibrate(
         "withdrawn": sum(row.withdrawn for row in rows),
         "not_executed": sum(row.not_executed for row in rows),
         "not_independent": sum(not row.independent for row in rows),
+        "short_notice": sum(row.short_notice for row in rows),
+        "needs_ruling": sum(row.needs_ruling for row in rows),
         "log_loss": log_loss,
         "log_loss_clipped": clipped,
         "mcb": mcb,
@@ -173,7 +175,11 @@ def _revisions(rows: Sequence[Forecast]) -> Revisions:
 
 
 def _lag(rows: Sequence[Forecast]) -> Lag | None:
-    lags = [max(0, row.settled_at - row.end) for row in rows if row.settled_at is not None]
+    lags = [
+        max(0, row.settled_at - max(row.end, row.received or row.end))
+        for row in rows
+        if row.settled_at is not None
+    ]
     if not lags:
         return None
     median, p95, longest = (np.quantile(lags, [0.5, 0.95, 1]) / SECOND).tolist()

@@ -36,7 +36,7 @@ class BaseRates:
     def __init__(self, by_deadline: Iterable[Forecast]) -> None:
         self._records: dict[Hashable, tuple[list[int], list[int]]] = {}
         for forecast in by_deadline:
-            if forecast.result is None or forecast.question is None:
+            if forecast.result is None or forecast.question is None or forecast.short_notice:
                 continue
             ends, trues = self._records.setdefault(_comparable(forecast), ([], [0]))
             # Repeating a prediction about one odd window must not drag the base rate.
@@ -60,6 +60,8 @@ class BaseRates:
 
 def skill(by_deadline: Sequence[Forecast], base_rates: BaseRates) -> Skill:
     """Compare forecasts, given in order of deadline, with their base rates."""
+    # Over a moment a series stays where it is. To know that is to read a gauge, not to foresee.
+    by_deadline = [forecast for forecast in by_deadline if not forecast.short_notice]
     trials = [
         trial
         for overlapping in _overlaps(by_deadline, lambda forecast: forecast.target)
@@ -122,14 +124,14 @@ def _overlaps(
 
 
 def _trial(overlapping: list[Forecast], base_rates: BaseRates) -> _Trial | None:
-    """Share one weight among the forecasts whose windows opened first.
+    """Share one weight among the forecasts that were made first.
 
-    One that opens later gets no share: an agent that saw itself losing could otherwise thin the
-    loser's weight with a crowd of new predictions.
+    A later one gets no share, even if its window opens sooner: an agent that saw itself losing
+    could otherwise thin the loser's weight with a crowd of new predictions.
     """
-    first = min(overlapping, key=lambda forecast: forecast.start)
-    cutoff = first.start + min(_TOGETHER, (first.end - first.start) // 100)
-    sharing = [forecast for forecast in overlapping if forecast.start <= cutoff]
+    first = min(overlapping, key=lambda forecast: forecast.made)
+    cutoff = first.made + min(_TOGETHER, (first.end - first.made) // 100)
+    sharing = [forecast for forecast in overlapping if forecast.made <= cutoff]
     weight = loss = baseline_loss = 0.0
     for forecast in sharing:
         if forecast.result is not None and (baseline := base_rates.loss(forecast)) is not None:

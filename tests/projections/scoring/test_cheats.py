@@ -4,9 +4,10 @@ import pytest
 
 from harness.accounts import AGENT, OPERATOR, RESOLVER
 from harness.histories import History
-from harness.predictions import add_probe, close, predict, retract, rule, settled
+from harness.predictions import CRITERION, add_probe, close, predict, retract, rule, settled
 from ledger import timestamps
 from ledger.errors import Refusal
+from projections.scoring import rows
 from projections.scoring.due import due
 
 
@@ -156,3 +157,76 @@ def test_a_redacted_loser_is_still_scored(history):
     history.runner.reset()
     assert history.ask("calibration")["by"] == before["by"]
     assert history.ask("predictions")["items"][0]["text"] is None
+
+
+def with_base_rate(history):
+    for result in (True, False):
+        settled(history, 0.5, result)
+
+
+def test_last_second_predictions_lower_brier_but_earn_no_skill(history):
+    for result in [True, False] * 10:
+        certain = predict(history, float(result), within=2)
+        history.wait(60)
+        close(history, certain, result)
+    found = history.ask("calibration")
+    assert (found["brier"], found["short_notice"]) == (0, 20)
+    assert (found["skill"]["weight"], found["skill"]["score"]) == (0, None)
+
+
+def test_last_second_predictions_cannot_bend_a_base_rate(history):
+    history.add(
+        "probe", {"name": "cpu", "type": "csv", "max_gap_s": 60, "min_lead_s": 61}, OPERATOR
+    )
+    with_base_rate(history)
+    ahead = {"window": {"start": history.time(5), "end": history.time(65)}}
+    prediction = predict(history, 0.9, body=ahead)
+    history.wait(65)
+    close(history, prediction, True)
+    found = history.ask("calibration")
+    assert (found["short_notice"], found["skill"]["without_baseline"]) == (2, 1)
+
+
+@pytest.mark.parametrize("opens_in", [0, 5])
+def test_a_loser_made_well_ahead_is_not_replaced_as_its_window_nears(history, opens_in):
+    with_base_rate(history)
+    loser = predict(
+        history, 0.9, body={"window": {"start": history.time(600), "end": history.time(660)}}
+    )
+    history.wait(595)
+    wiser = predict(
+        history, 0, body={"window": {"start": history.time(opens_in), "end": history.time(65)}}
+    )
+    history.wait(65)
+    for prediction in (loser, wiser):
+        close(history, prediction, False)
+    assert history.ask("calibration")["skill"]["brier"] == pytest.approx(0.81)
+
+
+@pytest.mark.parametrize(("column", "weight"), [("cpu", 1), ("disk", 2)])
+def test_two_probes_of_the_same_data_share_one_weight(history, column, weight):
+    file = {"type": "csv", "path": "/load.csv", "time_column": "time"}
+    history.add("probe", file | {"name": "a", "value_column": "cpu", "max_gap_s": 60}, OPERATOR)
+    history.add("probe", file | {"name": "b", "value_column": column, "max_gap_s": 90}, OPERATOR)
+    for result in (True, False, True):
+        both = [predict(history, 0.5, body={"criterion": CRITERION | {"probe": p}}) for p in "ab"]
+        history.wait(60)
+        for prediction in both:
+            close(history, prediction, result)
+    assert history.ask("calibration")["skill"]["weight"] == weight
+
+
+def test_predictions_that_no_probe_can_close_are_counted_as_such(history):
+    predict(history, 0.8)
+    first, _ = (predict(history, 0.8, body={"criterion": None}) for _ in range(2))
+    rule(history, first, True)
+    found = history.ask("calibration")
+    assert (found["open"], found["needs_ruling"]) == (2, 1)
+
+
+def test_reading_in_parts_changes_no_figure(history, monkeypatch):
+    for result in (True, False, True, True, False):
+        history.add("dispute", {"reason": "unfair"}, about=settled(history, 0.7, result))
+    whole = history.ask("calibration")
+    monkeypatch.setattr(rows, "_AT_ONCE", 2)
+    assert history.ask("calibration") == whole

@@ -83,6 +83,44 @@ def test_a_prediction_closes_when_its_window_ends_and_only_once(rig, history):
     assert [rig.resolve(after) for after in (59, 1, 1)] == [(0, 0, 0), (1, 0, 0), (0, 0, 0)]
 
 
+def test_one_pass_closes_a_covered_window_though_another_sample_is_due(rig, history):
+    rig.probe({15: 1, 30: 1, 45: 1})
+    predict(history, 0.8)
+    assert [tally.waiting for tally in rig.tick(after=60)] == [1]
+    assert rig.resolve() == (1, 0, 0)
+
+
+def test_the_scheduler_holds_a_covered_window_for_no_longer_than_it_lasted(rig, history):
+    rig.probe({1: 1, 2: 1}, max_gap_s=3600)
+    predict(history, 0.8, within=5)
+    assert [tally.resolved for after in (5, 5) for tally in rig.tick(after)] == [0, 1]
+
+
+@pytest.mark.parametrize(("lost", "tally"), [(0, (1, 0, 0)), (1, (0, 0, 1))])
+def test_a_last_line_with_no_end_is_waited_for_only_if_it_looks_cut(rig, history, lost, tally):
+    rig.probe({20: 10, 40: 10, 60: 95})
+    text = rig.path.read_text().rstrip()
+    rig.path.write_text(text[: len(text) - lost])
+    predict(history, 0.8)
+    assert rig.resolve(after=60) == tally
+
+
+def test_labels_that_select_one_series_share_one_weight(rig, history):
+    rig.probe({}, label_columns=["host", "job"])
+    rows = (f"{history.time(at)},1,{h},{h}-job\n" for at in range(0, 200, 20) for h in "ab")
+    rig.path.write_text(rig.path.read_text().strip() + ",host,job\n" + "".join(rows))
+    for _ in range(3):
+        for labels in (
+            {"host": "a"},
+            {"job": "a-job"},
+            {"host": "a", "job": "a-job"},
+            {"host": "b"},
+        ):
+            predict(history, 0.8, body={"criterion": CRITERION | {"labels": labels}})
+        assert rig.resolve(after=60) == (4, 0, 0)
+    assert history.ask("calibration")["skill"]["weight"] == pytest.approx(2)
+
+
 def test_late_data_within_the_grace_period_counts(rig, history):
     rig.probe({20: 1})
     prediction = predict(history, 0.8)

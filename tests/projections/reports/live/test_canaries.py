@@ -99,3 +99,14 @@ def test_a_plan_is_the_operators_and_looks_ahead(history):
         plan(history, by=AGENT)
     with pytest.raises(Refusal, match="must be in the next"):
         plan(history, until=history.time(-1))
+
+
+def test_forecasts_that_no_probe_can_close_cost_a_candidate_no_coverage(history):
+    plan(history)
+    play(history, "old")
+    play(history, "new")
+    for run in history.ask("log", kind="run", limit=12)["items"]:
+        for _ in range(3):
+            predict(history, 0.8, body={"criterion": None}, stream=run["stream"])
+    end(history)
+    assert latest(history)["verdict"] == "keep"
