@@ -1,4 +1,4 @@
-"""The demo's agent. Its reasoning and token counts are a script; its tools and findings are real."""
+"""The demo's agent. Its reasoning and token counts are a script; tools and findings are real."""
 
 import json
 import time

@@ -61,11 +61,11 @@ class Stage:
             time.sleep(0.1)
 
     @contextmanager
-    def broken_service(self) -> Iterator[None]:
-        job_queue.break_it(self.service)
-        line = [sys.executable, "-P", "-m", job_queue.__name__, str(self.service)]
+    def broken_service(self, directory: Path) -> Iterator[None]:
+        job_queue.break_it(directory)
+        line = [sys.executable, "-P", "-m", job_queue.__name__, str(directory)]
         with subprocess.Popen(line, stdin=subprocess.PIPE, start_new_session=True):
-            telemetry = self.service / job_queue.TELEMETRY
+            telemetry = directory / job_queue.TELEMETRY
             self.wait_until(
                 "the queue runs", lambda: telemetry.exists() and telemetry.stat().st_size
             )

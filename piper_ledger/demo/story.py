@@ -27,7 +27,7 @@ def running(stage: Stage) -> Iterator[Supervisor]:
 
 
 def incident(stage: Stage) -> None:
-    with stage.broken_service():
+    with stage.broken_service(stage.service):
         stage.scene("The operator says where the truth about the queue can be read")
         stage.run(
             *("probe", "add", "backlog", "csv", f"path={stage.service / job_queue.TELEMETRY}"),

@@ -10,7 +10,9 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
 from ledger.errors import Refusal
+from piper_ledger.home import Home
 from piper_ledger.web import metrics, openapi
+from piper_ledger.web.dashboard import site
 from piper_ledger.web.replies import json_response, refused
 from projections import catalog
 from projections.follower import Follower
@@ -66,7 +68,6 @@ def routes(follower: Follower) -> list[BaseRoute]:
         )
 
     return [
-        Route("/", index),
         Route("/api", index),
         Route("/api/admin/causal", causal_list),
         Route("/api/admin/causal/{id:path}", causal_walk),
@@ -76,8 +77,8 @@ def routes(follower: Follower) -> list[BaseRoute]:
     ]
 
 
-def application(follower: Follower) -> Starlette:
+def application(home: Home, follower: Follower) -> Starlette:
     return Starlette(
-        routes=routes(follower),
+        routes=[*site.routes(home, follower), *routes(follower)],
         exception_handlers={Refusal: _explain, HTTPException: _explain, Exception: _explain},
     )

@@ -54,7 +54,7 @@ def serve(home: Home, port: int | None, token: str | None, announce: Callable[[s
         signal.signal(number, lambda *_: sys.exit(0))
     with ExitStack() as stack:
         follower = stack.enter_context(Follower(home.path("ledger"), home.path("views")))
-        gate = Gate(application(follower), follower.grants, token)
+        gate = Gate(application(home, follower), follower.grants, token)
         listeners = [] if port is None else [stack.enter_context(_listen_on_loopback(port))]
         links = [f"http://127.0.0.1:{each.getsockname()[1]}/?token=" for each in listeners]
         listeners.append(stack.enter_context(listen(path)))

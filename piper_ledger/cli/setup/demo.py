@@ -1,15 +1,26 @@
+import signal
 import sys
+import threading
 from contextlib import ExitStack, redirect_stdout
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from ledger.errors import Unavailable
 from piper_ledger.cli.call import Call, ledger_command
+
+if TYPE_CHECKING:
+    from piper_ledger.processes.supervisor import Supervisor
 
 
 @ledger_command
 @click.option("--keep", is_flag=True, help="Leave the demo's home behind, to explore.")
-def command(call: Call, keep: bool) -> None:
+@click.option("--serve", is_flag=True, help="Record more, then serve the dashboard until Ctrl-C.")
+@click.option(
+    "--port", type=click.IntRange(0, 65_535), help="The dashboard's port.  [default: a free one]"
+)
+def command(call: Call, keep: bool, serve: bool, port: int | None) -> None:
     """Watch an agent's incident be recorded, scored and verified.
 
     It runs the real processes in a temporary home, needs no root and no network, and prints each
@@ -18,18 +29,35 @@ def command(call: Call, keep: bool) -> None:
     import shutil
     import tempfile
 
-    from piper_ledger.demo import story
+    from piper_ledger.demo import story, tour
     from piper_ledger.demo.stage import Stage
 
+    if port is not None and not serve:
+        raise click.UsageError("--port is the dashboard's. Add --serve.")
     stage = Stage(Path(tempfile.mkdtemp(prefix="piper-demo-")))
     with ExitStack() as stack:
         if not keep:
             stack.callback(shutil.rmtree, stage.directory)
-        if call.as_json:
-            stack.enter_context(redirect_stdout(sys.stderr))
-        with story.running(stage):
-            story.incident(stage)
-        story.tampering(stage)
+        with redirect_stdout(sys.stderr if call.as_json else sys.stdout):
+            with story.running(stage):
+                story.incident(stage)
+            story.tampering(stage)
+            if serve:
+                services, link = stack.enter_context(tour.serving(stage, port or 0))
+                tour.fill(stage)
         result = {"home": str(stage.home.directory) if keep else None, **story.summary(stage)}
+        if serve:
+            _stay_up(call, services, result | {"url": link})
+            return
     next_step = f"Explore it: {stage.home.command('log')}" if keep else "Add --keep to explore it."
     call.show(result, lambda _: click.echo(f"\nThat is the whole loop. {next_step}"))
+
+
+def _stay_up(call: Call, services: "Supervisor", result: dict[str, Any]) -> None:
+    stop = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, lambda *_: stop.set())
+    call.show(result, lambda _: click.echo(f"\nOpen {result['url']}\nCtrl-C ends the demo."))
+    while not stop.wait(0.2):
+        if ended := services.first_to_end():
+            raise Unavailable(f"{ended} stopped. With --keep, services.log stays to say why")

@@ -1,0 +1,1 @@
+"""The dashboard: a read-only site over the queries, with no script and nothing from outside."""

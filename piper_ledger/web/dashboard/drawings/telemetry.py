@@ -1,0 +1,110 @@
+"""A prediction's samples against its threshold and window. Places are percentages of the plot."""
+
+import math
+from collections.abc import Mapping, Sequence
+from itertools import accumulate, groupby, pairwise
+from typing import Any, NamedTuple
+
+from ledger.timestamps import SECOND, parse_time
+
+Sample = tuple[int, float]
+
+# The window leaves a margin on each side, so that its edges show.
+LEFT, RIGHT = 3.0, 97.0
+_COLUMNS = 240
+_RUNNING = {"sum": "running sum", "count": "running count", "increase": "increase so far"}
+
+
+class Plot(NamedTuple):
+    measure: str
+    # SVG path data, broken wherever the probe went longer than it may without a sample.
+    line: str
+    threshold: float
+    # The side of the threshold on which the prediction holds: its top and its height.
+    holds: tuple[float, float]
+    ticks: list[tuple[float, float]]
+    # The sample that decided it, if one did.
+    decisive: tuple[float, float] | None
+    mean: float | None
+
+
+def compared(aggregate: str, samples: Sequence[Sample], counts: bool) -> list[Sample]:
+    """The series that the threshold applies to. With `counts`, each sample is one occurrence."""
+    times, values = [time for time, _ in samples], [value for _, value in samples]
+    if aggregate == "count" or (aggregate == "increase" and counts):
+        values = [1.0] * len(values)
+    elif aggregate == "increase":
+        steps = (now - was if now >= was else now for was, now in pairwise(values))
+        values = [0.0, *steps][: len(values)]
+    return list(zip(times, accumulate(values) if aggregate in _RUNNING else values, strict=True))
+
+
+def plot(
+    prediction: Mapping[str, Any], samples: Sequence[Sample], max_gap_s: float, counts: bool
+) -> Plot:
+    criterion = prediction["criterion"]
+    aggregate, limit = criterion["aggregate"], float(criterion["value"])
+    series = [each for each in compared(aggregate, samples, counts) if math.isfinite(each[1])]
+    values = [value for _, value in series]
+    start, end = parse_time(prediction["start"]), parse_time(prediction["end"])
+    # Scaled down, so that the distance between any two finite values is finite too.
+    low, high = min([limit, *values]) / 4, max([limit, *values]) / 4
+    margin = (high - low) / 8 or abs(high) / 8 or 0.25
+    bottom, top = low - margin, high + margin
+
+    def x(time: int) -> float:
+        return round(LEFT + (RIGHT - LEFT) * (time - start) / max(1, end - start), 2)
+
+    def y(value: float) -> float:
+        return round(100 * ((top - value / 4) / (top - bottom)), 2)
+
+    line = ""
+    for stretch in _stretches(series, max_gap_s * SECOND):
+        points = [f"{x(time)} {y(value)}" for time, value in _thinned(stretch, start, end)]
+        line += f"M{points[0]}L{' '.join(points)}"
+    deciding = _decisive(aggregate, series)
+    at = y(limit)
+    return Plot(
+        measure=_RUNNING.get(aggregate, "value"),
+        line=line,
+        threshold=at,
+        holds={"<": (at, 100 - at), ">": (0.0, at), "=": (at, 0.0)}[criterion["op"][0]],
+        ticks=[(y(tick), tick) for tick in _ticks(low * 4, high * 4)] if values else [],
+        decisive=deciding and (x(deciding[0]), y(deciding[1])),
+        mean=y(sum(v / len(values) for v in values)) if values and aggregate == "mean" else None,
+    )
+
+
+def _decisive(aggregate: str, series: list[Sample]) -> Sample | None:
+    if not series or aggregate == "mean":
+        return None
+    if aggregate in ("max", "min"):
+        return (max if aggregate == "max" else min)(series, key=lambda sample: sample[1])
+    return series[-1]
+
+
+def _stretches(series: list[Sample], longest_gap: float) -> list[list[Sample]]:
+    stretches: list[list[Sample]] = []
+    for sample in series:
+        if not stretches or sample[0] - stretches[-1][-1][0] > longest_gap:
+            stretches.append([])
+        stretches[-1].append(sample)
+    return stretches
+
+
+def _thinned(stretch: list[Sample], start: int, end: int) -> list[Sample]:
+    """Each column's lowest and highest sample, so that no spike is lost, and the two ends."""
+    kept = {stretch[0], stretch[-1]}
+    for _, group in groupby(stretch, lambda s: (s[0] - start) * _COLUMNS // max(1, end - start)):
+        column = sorted(group, key=lambda sample: sample[1])
+        kept |= {column[0], column[-1]}
+    return [sample for sample in stretch if sample in kept]
+
+
+def _ticks(low: float, high: float) -> list[float]:
+    rough = high / 6 - low / 6
+    if rough < 1e-300:
+        return [low]
+    power = 10.0 ** math.floor(math.log10(rough))
+    step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
+    return [n * step for n in range(math.ceil(low / step), math.floor(high / step) + 1)]

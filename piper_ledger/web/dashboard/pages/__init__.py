@@ -1,0 +1,1 @@
+"""What each page asks, and hands to its template."""

@@ -1,0 +1,110 @@
+"""What happened: the incidents, a timeline, and one event."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from ledger.errors import Refusal
+from piper_ledger.web.dashboard.drawings import graphs
+from piper_ledger.web.dashboard.visit import Context, Visit
+from projections.beliefs.standing import statuses
+from projections.history.as_of import rewind
+from projections.history.briefs import brief
+from projections.history.events import seqs_of
+from projections.views import Views
+
+_ROWS = 50
+_CHOICES = 60
+_MOST_DRAWN = 200
+# How far a chain is followed just to say how much of it is hidden.
+_MOST_COUNTED = 300
+_MOST_LISTED = 20
+
+
+def incidents(visit: Visit) -> Context:
+    filters = visit.only("source", "errors", "since", "until")
+    return {"streams": visit.summary("streams", **filters, **visit.paging(_ROWS))}
+
+
+def timeline(visit: Visit) -> Context:
+    filters = visit.only("stream", "kind", "source", "since", "until", "as_of")
+    then = rewind(visit.views, filters.get("as_of"))
+    paging, text = visit.paging(_ROWS), visit.given.get("q")
+    in_order = not text and "stream" in filters and "source" not in filters
+    if text:
+        found = visit.summary("search", text=text, **filters, **paging)
+    else:
+        found = visit.ask("timeline" if in_order else "log", **filters, **paging)
+    standing = _events(then, [item["seq"] for item in found["items"]])
+    return {
+        "found": found,
+        "rows": [{**item, **event} for item, event in zip(found["items"], standing, strict=True)],
+        "in_order": in_order,
+        "named": text and visit.views.ledger.existing([text.strip()]),
+        "then": _last_record(visit, then),
+        "choices": {facet: _values(visit.views, facet) for facet in ("kind", "source")},
+    }
+
+
+def event(visit: Visit) -> Context:
+    id, as_of = visit.required("id"), visit.only("as_of").get("as_of")
+    then = rewind(visit.views, as_of)
+    record = visit.views.record(id)
+    if record.seq >= then.position:
+        raise Refusal("not_found", f"{id!r} is record {record.seq}, which came after {as_of}")
+    drawn = {
+        "support": visit.number("support", 16, 1, _MOST_DRAWN),
+        "chain": visit.number("chain", 6, 1, _MOST_DRAWN),
+    }
+    why = visit.ask("why", id=id, as_of=as_of, limit=drawn["support"], max_depth=_MOST_DRAWN)
+    walk = visit.ask("chain", id=id, as_of=as_of, limit=_MOST_COUNTED)
+    shown = graphs.nearest(id, walk["links"], drawn["chain"])
+    ancestors = {each["id"]: each for each in _events(then, list(seqs_of(then, shown).values()))}
+    later = _later(then, id, record.seq)
+    return {
+        "record": record,
+        "event": ancestors[id],
+        "why": why,
+        "support": graphs.support(why, drawn["support"]),
+        "walk": walk,
+        "chain": graphs.chain(walk, shown, ancestors),
+        "uncounted": len(walk["items"]) > _MOST_COUNTED,
+        "more": {name: min(4 * n, _MOST_DRAWN) for name, n in drawn.items() if n < _MOST_DRAWN},
+        "later": _events(then, later[:_MOST_LISTED]),
+        "more_later": len(later) > _MOST_LISTED,
+        "then": _last_record(visit, then),
+    }
+
+
+def _events(views: Views, seqs: Collection[int]) -> list[dict[str, Any]]:
+    standing = statuses(views, seqs)
+    return [
+        {
+            **brief(record),
+            "status": standing[record.seq],
+            "role": record.role,
+            "failed": record.kind == "tool"
+            and (record.body or {}).get("status") in ("error", "timeout"),
+        }
+        for record in views.ledger.at_each(seqs)
+    ]
+
+
+def _later(views: Views, id: str, seq: int) -> Sequence[int]:
+    """The first records that act on this one or name it as a parent."""
+    most = _MOST_LISTED + 1
+    acting = "SELECT seq FROM acts_on WHERE target = ? AND seq < ? ORDER BY seq LIMIT ?"
+    following = "SELECT child FROM parents WHERE parent = ? AND told < ? ORDER BY child LIMIT ?"
+    seqs = views.column(acting, seq, views.position, most)
+    return list(dict.fromkeys(seqs + views.column(following, id, views.position, most)))
+
+
+def _last_record(visit: Visit, then: Views) -> Context | None:
+    if "as_of" not in visit.given:
+        return None
+    seq = then.position - 1
+    return {"seq": seq, "time": then.ledger.at(seq).time if seq >= 0 else None}
+
+
+def _values(views: Views, facet: str) -> list[str]:
+    sql = "SELECT value FROM event_counts WHERE facet = ? ORDER BY value LIMIT ?"
+    return views.column(sql, facet, _CHOICES)

@@ -1,0 +1,92 @@
+"""What the agent said would happen, what did, and what its confidence is worth."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from markupsafe import Markup
+
+from ledger.errors import Refusal
+from ledger.record import Record
+from ledger.timestamps import parse_time
+from piper_ledger.web.dashboard.drawings import telemetry
+from piper_ledger.web.dashboard.visit import Context, Visit
+from projections.scoring.plot import reliability_svg
+from projections.views import Views
+
+_ROWS = 20
+
+
+class Reading(NamedTuple):
+    """What a prediction was closed on. `plot` is None if there is nothing to draw it against."""
+
+    outcome: Record | None
+    samples: int
+    plot: telemetry.Plot | None
+
+
+def predictions(visit: Visit) -> Context:
+    filters = visit.only(
+        "state", "cohort", "stream", "probe", "category", "disputed", "awaits_ruling", "since"
+    )
+    found = visit.summary("predictions", **filters, **visit.paging(_ROWS))
+    rows = [(item, _reading(visit.views, item, most_parts=1)) for item in found["items"]]
+    return {"found": found, "rows": rows}
+
+
+def prediction(visit: Visit) -> Context:
+    id = visit.required("id")
+    record = visit.views.record(id)
+    first = visit.views.value(
+        "SELECT p.id FROM revisions AS r JOIN predictions AS p ON p.seq = r.prediction "
+        "WHERE r.id = ?",
+        id,
+    )
+    if not (found := visit.ask("predictions", id=first or id)["items"]):
+        raise Refusal("not_found", f"{id!r} is a {record.kind}, and not a prediction")
+    (item,) = found
+    return {
+        "item": item,
+        "reading": _reading(visit.views, item),
+        "disputes": [visit.views.record(dispute) for dispute in item["disputes"][-_ROWS:]],
+    }
+
+
+def calibration(visit: Visit) -> Context:
+    filters = visit.only("cohort", "category", "source", "stream", "model", "since", "until")
+    scores: Any = visit.summary("calibration", **filters)
+    return {"scores": scores, "plot": Markup(reliability_svg(scores))}
+
+
+def _reading(views: Views, item: Mapping[str, Any], most_parts: int | None = None) -> Reading:
+    """A list gives `most_parts`, since one window's evidence can run to many megabytes."""
+    # The outcome that stands. Where a ruling has overridden it, the telemetry is still of use.
+    seq = views.value(
+        "SELECT seq FROM outcomes WHERE prediction = ? ORDER BY id IS NOT ?, seq DESC",
+        *(item["seq"], item["settled_by"]),
+    )
+    outcome = None if seq is None else views.ledger.at(seq)
+    ids = outcome.support[0] if outcome and outcome.support else ()
+    if not item["criterion"] or len(ids) > (most_parts or len(ids)):
+        return Reading(outcome, 0, None)
+    parts = [record.body or {} for record in map(views.record, ids)]
+    samples = sorted((s for part in parts for s in _samples(part)), key=lambda sample: sample[0])
+    version = views.ledger.get(parts[0].get("version") or "") if parts else None
+    probe = (version.body if version and version.kind == "probe" else None) or {}
+    # A log may be silent between its matches, since heartbeats cover it.
+    matches = "match" in probe
+    gap = math.inf if matches else probe.get("max_gap_s", math.inf)
+    counts = matches and not probe.get("value_field") and "(?P<value>" not in probe["match"]
+    return Reading(outcome, len(samples), telemetry.plot(item, samples, gap, counts))
+
+
+def _samples(evidence: Mapping[str, Any]) -> Iterator[telemetry.Sample]:
+    """Any resolver may close a prediction, on evidence of any shape."""
+    match evidence:
+        case {"content": {"samples": list(pairs)}}:
+            for pair in pairs:
+                try:
+                    time, value = pair
+                    yield parse_time(time), float(value)
+                except (TypeError, ValueError, OverflowError):
+                    continue

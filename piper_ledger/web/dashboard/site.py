@@ -1,0 +1,138 @@
+"""The pages' addresses, and what every response has in common."""
+
+from collections.abc import Callable
+from functools import cache, partial
+from hashlib import sha256
+from importlib.resources import files
+from typing import Any, NamedTuple
+
+import structlog
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from starlette.background import BackgroundTask
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, Response
+from starlette.routing import BaseRoute, Route
+
+from ledger.errors import Refusal, Unavailable
+from piper_ledger.home import Home
+from piper_ledger.upkeep.proving import prove
+from piper_ledger.upkeep.writer_status import current_checkpoint
+from piper_ledger.web.dashboard import wording
+from piper_ledger.web.dashboard.pages import beliefs, history, overview, predictions, studies
+from piper_ledger.web.dashboard.summaries import Summaries
+from piper_ledger.web.dashboard.visit import Context, Visit, url
+from projections.follower import Follower
+
+log = structlog.get_logger()
+
+_POLICY = (
+    "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; "
+    "base-uri 'none'; frame-ancestors 'none'"
+)
+_STATUS = {"not_found": 404, "invalid": 400}
+_ASSETS = {"style.css": "text/css", "icon.svg": "image/svg+xml"}
+
+
+class Page(NamedTuple):
+    """`gather` names the template too. `section` is the path that the menu marks as current."""
+
+    path: str
+    gather: Callable[[Visit], Context]
+    section: str | None = None
+
+
+PAGES = (
+    Page("/", overview.overview),
+    Page("/incidents", history.incidents),
+    Page("/timeline", history.timeline),
+    Page("/event", history.event, "/timeline"),
+    Page("/stale", beliefs.stale),
+    Page("/relations", beliefs.relations),
+    Page("/predictions", predictions.predictions),
+    Page("/prediction", predictions.prediction, "/predictions"),
+    Page("/calibration", predictions.calibration),
+    Page("/report", studies.report),
+    Page("/experiments", studies.experiments),
+    Page("/experiment", studies.experiment, "/experiments"),
+    Page("/bench", studies.bench),
+    Page("/self", studies.self_model),
+)
+
+
+def routes(home: Home, follower: Follower) -> list[BaseRoute]:
+    summaries = Summaries(follower)
+
+    def show(page: Page, request: Request) -> Response:
+        with follower.current() as (views, size):
+            visit = Visit(page.path, request.query_params, views, size, summaries)
+            section = page.section or page.path
+            try:
+                response = _render(page.gather.__name__, visit, section, page.gather(visit))
+            except Refusal as refusal:
+                return _problem(visit, section, refusal.message, _STATUS.get(refusal.code, 503))
+            except Exception:
+                log.exception("a page failed", page=page.path)
+                return _problem(visit, section, "This page failed. The log of serve says why", 500)
+        response.background = BackgroundTask(summaries.renew, visit.outdated)
+        return response
+
+    def proof(request: Request) -> Response:
+        with follower.current() as (views, size):
+            visit = Visit("/proof", request.query_params, views, size, summaries)
+            try:
+                id, with_body = visit.required("id"), visit.flag("with_body")
+                made = prove(views.ledger, current_checkpoint(home), id, with_body=with_body)
+            except Refusal as refusal:
+                return _problem(visit, "", refusal.message, _STATUS.get(refusal.code, 503))
+            except Unavailable as error:
+                return _problem(visit, "", str(error), 503)
+        # Named by its number, since the id is the agent's text.
+        saved_as = f'attachment; filename="record-{made.seq}.tlog-proof"'
+        return Response(str(made), 200, {"Content-Disposition": saved_as}, "text/plain")
+
+    return [
+        *(Route(page.path, partial(show, page), name=page.path) for page in PAGES),
+        Route("/proof", proof),
+        *(Route(f"/static/{name}", partial(_serve_asset, name), name=name) for name in _ASSETS),
+    ]
+
+
+def _render(name: str, visit: Visit, section: str, context: Context, status: int = 200) -> Response:
+    text = _templates().get_template(f"{name}.html").render(context, visit=visit, section=section)
+    return HTMLResponse(text, status, {"Content-Security-Policy": _POLICY})
+
+
+def _problem(visit: Visit, section: str, message: str, status: int) -> Response:
+    return _render("problem", visit, section, {"message": message, "status": status}, status)
+
+
+@cache
+def _asset(name: str) -> bytes:
+    return files(__package__).joinpath("static", name).read_bytes()
+
+
+@cache
+def _asset_url(name: str) -> str:
+    """It changes with the file, so that a browser may keep the file for good."""
+    return url(f"/static/{name}", v=sha256(_asset(name)).hexdigest()[:12])
+
+
+def _serve_asset(name: str, request: Request) -> Response:
+    kept = {"Cache-Control": "private, max-age=31536000, immutable"}
+    return Response(_asset(name), 200, kept, _ASSETS[name])
+
+
+@cache
+def _templates() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        finalize=wording.visible,
+        undefined=StrictUndefined,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    names: dict[str, Any] = {"url": url, "asset": _asset_url}
+    environment.globals.update(names)
+    environment.filters.update(wording.FILTERS)
+    return environment
