@@ -10,5 +10,6 @@ QUERIES = {
     "self_proposals": "proposals",
     "self_context": "context",
     "self_reflections": "reflections",
+    "self_quotations": "quotations",
     "self_dossier": "dossier",
 }
