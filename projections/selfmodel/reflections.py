@@ -29,8 +29,11 @@ class Unfinished(TypedDict):
 
 
 class Reflections(Page[Unfinished]):
+    """`largest_call` is the most tokens that one settled call took."""
+
     agent: int
     tokens: int
+    largest_call: int
 
 
 def _stages(views: Views, action: str) -> list[Stage] | None:
@@ -48,14 +51,19 @@ def _stages(views: Views, action: str) -> list[Stage] | None:
     return None
 
 
-def _tokens(views: Views, agent: int, since: str | None) -> int:
-    """A reservation counts in full until it is settled, so that a crash refunds nothing."""
+def _tokens(views: Views, agent: int, since: str | None) -> tuple[int, int]:
+    """The sum and the largest call.
+
+    A reservation counts in full until it is settled, so that a crash refunds nothing.
+    """
     seqs = views.column(
         "SELECT seq FROM self_events WHERE agent = ? AND kind = 'self.usage' AND seq >= ?",
         *(agent, views.seq_range(since, None).start),
     )
     records = views.ledger.at_each(sorted(seqs))
-    return sum({r.about or r.id: r.body["tokens"] for r in records if r.body}.values())
+    settled = {r.about: r.body["tokens"] for r in records if r.body and r.about}
+    reserved = {r.id: r.body["tokens"] for r in records if r.body and not r.about}
+    return sum((reserved | settled).values()), max(settled.values(), default=0)
 
 
 def self_reflections(
@@ -79,5 +87,11 @@ def self_reflections(
         if attempt["result"] in ("failure", "partial")
         and (stages := _stages(views, attempt["id"])) is not None
     ]
-    tokens = _tokens(views, agent, since)
-    return {"agent": agent, "items": items[:limit], "total": len(items), "tokens": tokens}
+    tokens, largest = _tokens(views, agent, since)
+    return {
+        "agent": agent,
+        "items": items[:limit],
+        "total": len(items),
+        "tokens": tokens,
+        "largest_call": largest,
+    }

@@ -1,5 +1,6 @@
 """Reflection by the user's own language model, in the agent's process and with its role alone."""
 
+import inspect
 import logging
 import os
 import threading
@@ -33,13 +34,14 @@ class Reflector:
     """Reflects on failed actions in a background thread, for as long as a `with` block lasts.
 
     `llm_call(prompt)` returns the reply, or the reply and the tokens that the call took. It may be
-    async. No call starts unless its prompt and `reply_tokens` fit in what is left of
-    `daily_tokens`. Spending is kept in the ledger, by UTC day, so a restart does not renew it.
+    async. If it has a parameter `max_tokens`, that is given `reply_tokens`. No call starts unless
+    the most that it can take fits in what is left of `daily_tokens`. Spending is kept in the
+    ledger, by UTC day, so a restart does not renew it.
     """
 
     def __init__(
         self,
-        llm_call: Callable[[str], Reply | Awaitable[Reply]],
+        llm_call: Callable[..., Reply | Awaitable[Reply]],
         *,
         daily_tokens: int,
         reply_tokens: int = 500,
@@ -48,7 +50,10 @@ class Reflector:
     ) -> None:
         if daily_tokens < 0 or reply_tokens < 0 or every <= 0:
             raise ValueError("daily_tokens and reply_tokens must be 0 or more, and every above 0")
+        if not callable(llm_call):
+            raise TypeError(f"llm_call must be a function of the prompt, not {llm_call!r}")
         self._llm_call = llm_call
+        self._limit = {"max_tokens": reply_tokens} if _takes_a_limit(llm_call) else {}
         self._daily_tokens = daily_tokens
         self._reply_tokens = reply_tokens
         self._every = every
@@ -127,9 +132,10 @@ class Reflector:
     def _call(self, stage: Stage, about: str, prompt: str) -> object:
         if self._stopping.is_set():
             raise _Later("the worker is stopping")
-        reservation = self._reserve(_estimate(prompt) + self._reply_tokens)
+        # A token is at least a byte, whatever the language and the tokenizer.
+        reservation = self._reserve(len(prompt.encode(errors="replace")) + self._reply_tokens)
         try:
-            reply = _awaited(self._llm_call(prompt))
+            reply = _awaited(self._llm_call(prompt, **self._limit))
         except Exception as error:
             self._record_failure(stage, about, f"llm_call raised {error!r}", None)
             raise _Later("llm_call failed") from error
@@ -142,20 +148,23 @@ class Reflector:
         return reply
 
     def _reserve(self, tokens: int) -> str:
-        if self._spent() + tokens <= self._daily_tokens:
+        today = self._today()
+        # A system prompt or hidden reasoning shows only in what earlier calls took.
+        tokens = max(tokens, today["largest_call"])
+        if today["tokens"] + tokens <= self._daily_tokens:
             reservation = self._client.append({"kind": "self.usage", "body": {"tokens": tokens}}).id
             # Asked again, since another worker of this account may have reserved meanwhile.
-            if self._spent() <= self._daily_tokens:
+            if self._today()["tokens"] <= self._daily_tokens:
                 return reservation
             self._client.append({"kind": "self.usage", "about": reservation, "body": {"tokens": 0}})
         raise _Later(f"the day's {self._daily_tokens:,} tokens do not cover another call")
 
-    def _spent(self) -> int:
+    def _today(self) -> dict[str, Any]:
         midnight = f"{datetime.now(UTC).date()}T00:00:00Z"
-        answer = self._client.query(
+        answer: dict[str, Any] = self._client.query(
             "self_reflections", agent=os.geteuid(), since=midnight, recent=0
         )
-        return int(answer["tokens"])
+        return answer
 
     def _record_failure(self, stage: Stage, about: str, reason: str, reply: object) -> None:
         shown = clipped(reply) if isinstance(reply, str) else None
@@ -165,6 +174,13 @@ class Reflector:
 
 def _told(action: dict[str, Any]) -> dict[str, Any]:
     return present(**{field: action[field] for field in _TOLD})
+
+
+def _takes_a_limit(llm_call: Callable[..., object]) -> bool:
+    try:
+        return "max_tokens" in inspect.signature(llm_call).parameters
+    except ValueError:  # a function written in C may have no signature
+        return False
 
 
 def _estimate(text: str) -> int:

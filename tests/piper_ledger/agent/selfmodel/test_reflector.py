@@ -113,3 +113,20 @@ def test_halted_agent_spends_no_tokens(site):
     site.json("self", "halt")
     llm = ScriptedModel()
     assert (reflect(site, llm), llm.stages) == (1, [])
+
+
+def test_budget_holds_against_the_worst_tokenizer_and_the_longest_reply(site):
+    taken = []
+
+    def llm_call(prompt, max_tokens):
+        taken.append(len(prompt.encode()) + max_tokens)
+        return ScriptedModel()(prompt)[0], taken[-1]
+
+    assert (reflect(site, llm_call, 900), taken) == (1, [])
+    assert reflect(site, llm_call, 3000) == 1
+    assert 0 < sum(taken) <= 3000
+
+
+def test_calls_that_cost_more_than_their_prompts_show_do_not_overshoot(site):
+    llm = ScriptedModel(tokens=5000)
+    assert (reflect(site, llm, 9000), llm.stages) == (1, ["attribution"])
