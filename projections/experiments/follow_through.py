@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 from ledger.record import Record
 from projections.beliefs.standing import Status
 from projections.experiments.progress import of_kind, plans, result_of, status_of
-from projections.query import DEFAULT_LIMIT, Help, Limit, Offset, Page, page
+from projections.query import DEFAULT_LIMIT, Help, Limit, Offset, Page, Since, Until, page
 from projections.views import Views
 
 Severity = Literal["critical", "high", "medium", "low", "info"]
@@ -51,6 +51,8 @@ def findings(
     *,
     run: Annotated[str | None, Help("Only findings about this run.")] = None,
     severity: Annotated[Severity, Help("Only findings at least this severe.")] = "low",
+    since: Since = None,
+    until: Until = None,
     limit: Limit = DEFAULT_LIMIT,
     offset: Offset = 0,
 ) -> Page[FindingItem]:
@@ -58,7 +60,7 @@ def findings(
 
     Example: piper-ledger findings --run incident-42 --severity info
     """
-    severities = get_args(Severity)
+    severities, span = get_args(Severity), views.seq_range(since, until)
     repairs: dict[tuple[str, int], str] = {}
     for _, plan, result, concluded in finished(views, "repair"):
         if status_of(views, result) == "current":
@@ -83,7 +85,8 @@ def findings(
                 "repair": repairs.get((id, each["step"])),
             }
             for each in report.get("findings", ())
-            if run in (None, plan["subject"])
+            if result.seq in span
+            and run in (None, plan["subject"])
             and severities.index(each["severity"]) <= severities.index(severity)
         ]
     items.sort(key=lambda item: (item["status"] != "current", severities.index(item["severity"])))
@@ -91,7 +94,12 @@ def findings(
 
 
 def scenarios(
-    views: Views, *, limit: Limit = DEFAULT_LIMIT, offset: Offset = 0
+    views: Views,
+    *,
+    since: Since = None,
+    until: Until = None,
+    limit: Limit = DEFAULT_LIMIT,
+    offset: Offset = 0,
 ) -> Page[ScenarioItem]:
     """List the failures that repairs pinned, newest first, each with its latest rerun.
 
@@ -101,7 +109,8 @@ def scenarios(
     for _, plan, _, concluded in finished(views, "rerun"):
         if not plan["settings"].get("with_fix"):
             verdicts.setdefault(plan["subject"], concluded["verdict"])
-    seqs = of_kind(views, "experiment.scenario")
+    span = views.seq_range(since, until)
+    seqs = [seq for seq in of_kind(views, "experiment.scenario") if seq in span]
     items: list[ScenarioItem] = [
         {
             "id": record.id,

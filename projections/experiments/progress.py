@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 from ledger.errors import Refusal
 from ledger.record import Record
 from projections.beliefs.standing import Status, statuses
-from projections.query import DEFAULT_LIMIT, Help, Limit, Offset, Page
+from projections.query import DEFAULT_LIMIT, Help, Limit, Offset, Page, Since, Until
 from projections.views import Projection, Views, headers_only
 
 ExperimentId = Annotated[str, Help("The id of an experiment's plan.")]
@@ -70,6 +70,8 @@ def experiments(
     views: Views,
     *,
     method: Annotated[Method | None, Help("Only experiments made by this command.")] = None,
+    since: Since = None,
+    until: Until = None,
     limit: Limit = DEFAULT_LIMIT,
     offset: Offset = 0,
 ) -> Page[ExperimentItem]:
@@ -77,7 +79,8 @@ def experiments(
 
     Example: piper-ledger experiments --method mutate
     """
-    found = plans(views, method)
+    span = views.seq_range(since, until)
+    found = [plan for plan in plans(views, method) if plan.seq in span]
     shown = found[offset : offset + limit]
     return {"items": [_item(views, plan) for plan in shown], "total": len(found)}
 

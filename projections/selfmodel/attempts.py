@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 
 from ledger.record import Record
 from projections.beliefs import standing
-from projections.query import DEFAULT_LIMIT, Help, Limit, Offset, Page
+from projections.query import DEFAULT_LIMIT, Help, Limit, Offset, Page, Since, Until
 from projections.scoring.settlement import Settlements
 from projections.selfmodel.activity import REDACTED, Agent, choose
 from projections.views import Views
@@ -149,17 +149,22 @@ def self_actions(
     *,
     agent: Agent = None,
     capability: Annotated[str | None, Help("Only actions of this capability.")] = None,
+    since: Since = None,
+    until: Until = None,
     limit: Limit = DEFAULT_LIMIT,
     offset: Offset = 0,
 ) -> Attempts:
     """List actions, newest first: the success predicted beside what came of each."""
     agent = choose(views, agent)
-    chosen = "FROM self_actions WHERE agent = ? AND capability = coalesce(?, capability)"
+    span = views.seq_range(since, until)
+    chosen = """FROM self_actions WHERE agent = ? AND capability = coalesce(?, capability)
+        AND seq >= ? AND seq < ?"""
+    given = (agent, capability, span.start, span.stop)
     seqs = views.column(
-        f"SELECT seq {chosen} ORDER BY seq DESC LIMIT ? OFFSET ?", agent, capability, limit, offset
+        f"SELECT seq {chosen} ORDER BY seq DESC LIMIT ? OFFSET ?", *given, limit, offset
     )
     return {
         "agent": agent,
         "items": read_attempts(views, seqs, findings(views, agent)),
-        "total": views.value(f"SELECT count(*) {chosen}", agent, capability),
+        "total": views.value(f"SELECT count(*) {chosen}", *given),
     }

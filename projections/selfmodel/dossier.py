@@ -9,7 +9,7 @@ from projections.beliefs import standing
 from projections.query import Help
 from projections.selfmodel.activity import Agent, choose, concerning, latest, newest
 from projections.selfmodel.attempts import Attempt, Finding, Result, findings, read_attempts
-from projections.selfmodel.proposals import Proposal, all_proposals
+from projections.selfmodel.proposals import Proposal, proposals_in_play
 from projections.selfmodel.status import assessment, standing_halt
 from projections.selfmodel.versions import Model, Origin, Value, head, model_at, origins
 from projections.views import Views
@@ -106,11 +106,13 @@ def self_dossier(
     version, found = head(views, agent), findings(views, agent)
     resume, assessed = latest(views, agent, "self.resume"), assessment(views, agent)
     resumed = resume.seq if resume else 0
+    written, actions = origins(views, agent), _recent_actions(views, agent, depth, found)
+    incumbents = [origin["proposal"] for origin in written if origin["proposal"]]
     return {
         "agent": agent,
         "version": version,
         "model": model_at(views, agent, version),
-        "origins": origins(views, agent),
+        "origins": written,
         "reference_priorities": _reference_priorities(views, agent, resumed),
         "halted": standing_halt(views, agent) is not None,
         "resumed": resumed,
@@ -118,7 +120,7 @@ def self_dossier(
             "SELECT count(*) FROM self_events WHERE agent = ? AND kind = 'self.assessment'", agent
         ),
         "assessment": assessed.body if assessed else None,
-        "attempts": read_attempts(views, _recent_actions(views, agent, depth, found), found),
+        "attempts": read_attempts(views, actions, found),
         "anchors": _anchors(views, agent, resumed, depth),
-        "proposals": all_proposals(views, agent),
+        "proposals": proposals_in_play(views, agent, incumbents, min(actions, default=0)),
     }

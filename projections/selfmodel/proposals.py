@@ -8,8 +8,8 @@ from typing_extensions import TypedDict
 
 from ledger.record import Record
 from projections.beliefs import standing
-from projections.query import DEFAULT_LIMIT, Help, Limit, Offset, Page
-from projections.selfmodel.activity import REDACTED, Agent, choose, concerning, newest
+from projections.query import DEFAULT_LIMIT, Help, Limit, Offset, Page, Since, Until
+from projections.selfmodel.activity import REDACTED, Agent, choose, concerning
 from projections.selfmodel.attempts import Finding, Result, findings, read_attempts
 from projections.selfmodel.rules import hypotheses
 from projections.selfmodel.versions import Value, without_nulls
@@ -19,6 +19,8 @@ State = Literal["pending", "apply", "defer", "review", "block", "reject"]
 
 # A claim is not evidence: the agent could otherwise talk itself into anything.
 _EVIDENCE = ("evidence", "tool", "outcome", "ruling", "self.action", "self.result")
+# As many as one pass of the gate decides.
+_LATELY_CLOSED = 200
 
 
 class Ground(TypedDict):
@@ -188,9 +190,27 @@ def read_proposals(views: Views, agent: int, records: list[Record]) -> list[Prop
     return proposals
 
 
-def all_proposals(views: Views, agent: int) -> list[Proposal]:
-    """Oldest first."""
-    return read_proposals(views, agent, newest(views, agent, "self.proposal")[::-1])
+def proposals_in_play(
+    views: Views, agent: int, incumbents: list[str], first_action: int
+) -> list[Proposal]:
+    """Those that can still bear on a decision, oldest first.
+
+    They are the undecided and the held; the `incumbents` that entries came from; what an operator
+    decided; the gate's own since `first_action`, so that it draws on no failure twice; and the
+    latest to be closed, whose hypotheses may have a last step to record.
+    """
+    seqs = views.column(
+        """SELECT e.seq FROM self_events AS e LEFT JOIN self_decisions AS d ON proposal = id
+        WHERE e.agent = ? AND kind = 'self.proposal' AND (
+            coalesce(decision, 'pending') IN ('pending', 'defer', 'review')
+            OR id IN (SELECT value FROM json_each(?))
+            OR d.role = 'operator'
+            OR e.role = 'resolver' AND e.seq > ?
+            OR d.seq IN (SELECT seq FROM self_decisions WHERE agent = ? ORDER BY seq DESC LIMIT ?)
+        ) ORDER BY e.seq""",
+        *(agent, json.dumps(incumbents), first_action, agent, _LATELY_CLOSED),
+    )
+    return read_proposals(views, agent, views.ledger.at_each(seqs))
 
 
 def self_proposals(
@@ -199,18 +219,21 @@ def self_proposals(
     *,
     agent: Agent = None,
     state: Annotated[State | None, Help("Only those whose latest decision is this.")] = None,
+    since: Since = None,
+    until: Until = None,
     limit: Limit = DEFAULT_LIMIT,
     offset: Offset = 0,
 ) -> Proposals:
     """List proposed changes, newest first, with each one's decision and hypothesis."""
     if agent is None:
         agent = views.value("SELECT agent FROM self_events WHERE id = ?", id)
-    agent = choose(views, agent)
+    agent, span = choose(views, agent), views.seq_range(since, until)
     seqs = views.column(
         """SELECT e.seq FROM self_events AS e LEFT JOIN self_decisions ON proposal = id
         WHERE e.agent = ? AND kind = 'self.proposal' AND id = coalesce(?, id)
-            AND (? IS NULL OR coalesce(decision, 'pending') = ?) ORDER BY e.seq DESC""",
-        *(agent, id, state, state),
+            AND (? IS NULL OR coalesce(decision, 'pending') = ?)
+            AND e.seq >= ? AND e.seq < ? ORDER BY e.seq DESC""",
+        *(agent, id, state, state, span.start, span.stop),
     )
     records = views.ledger.at_each(seqs[offset : offset + limit])
     return {"agent": agent, "items": read_proposals(views, agent, records), "total": len(seqs)}

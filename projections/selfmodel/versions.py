@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 
 from ledger.errors import Refusal
 from ledger.record import Record
-from projections.query import DEFAULT_LIMIT, Help, Limit, Offset, Page
+from projections.query import DEFAULT_LIMIT, Help, Limit, Offset, Page, Since, Until
 from projections.selfmodel.activity import REDACTED, Agent, choose
 from projections.views import Projection, Views
 
@@ -190,15 +190,22 @@ def _changes(views: Views, agent: int, version: int) -> list[Difference]:
 
 
 def self_history(
-    views: Views, *, agent: Agent = None, limit: Limit = DEFAULT_LIMIT, offset: Offset = 0
+    views: Views,
+    *,
+    agent: Agent = None,
+    since: Since = None,
+    until: Until = None,
+    limit: Limit = DEFAULT_LIMIT,
+    offset: Offset = 0,
 ) -> History:
     """List the versions of an agent's self-model, newest first, with who changed what and why."""
     agent = choose(views, agent)
-    items = []
+    span = views.seq_range(since, until)
+    chosen = "FROM self_versions WHERE agent = ? AND seq >= ? AND seq < ?"
+    given, items = (agent, span.start, span.stop), []
     for version, seq in views.db.execute(
-        """SELECT version, seq FROM self_versions WHERE agent = ?
-        ORDER BY version DESC LIMIT ? OFFSET ?""",
-        (agent, limit, offset),
+        f"SELECT version, seq {chosen} ORDER BY version DESC LIMIT ? OFFSET ?",
+        (*given, limit, offset),
     ).fetchall():
         record = views.ledger.at(seq)
         body = record.body or {}
@@ -214,7 +221,11 @@ def self_history(
                 changes=_changes(views, agent, version),
             )
         )
-    return {"agent": agent, "items": items, "total": head(views, agent)}
+    return {
+        "agent": agent,
+        "items": items,
+        "total": views.value(f"SELECT count(*) {chosen}", *given),
+    }
 
 
 def self_diff(

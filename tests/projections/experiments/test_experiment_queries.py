@@ -78,3 +78,11 @@ def test_a_redacted_experiment_stays_counted(history, kind):
     assert history.ask("scenarios")["total"] == 1
     assert history.ask("findings")["total"] == (kind in ("replay", "scenario"))
     assert figures(history, history.time(-1), history.time(1))["executed"] == (2, 2)
+
+
+def test_lists_keep_to_a_span_of_time(history):
+    swept(history)
+    history.wait(3600)
+    for query in ("experiments", "findings"):
+        assert history.ask(query, since=history.time(-60))["total"] == 0
+        assert history.ask(query, until=history.time(-60))["total"] > 0

@@ -269,3 +269,27 @@ class TestPatterns:
 
     def test_scattered_failures_are_no_pattern(self, agent):
         assert agent.ask("self_proposals")["total"] == 0
+
+
+def test_a_pass_reads_only_the_proposals_that_can_still_matter(agent, monkeypatch):
+    monkeypatch.setattr("projections.selfmodel.proposals._LATELY_CLOSED", 1)
+    incumbent = agent.propose("strategies", "plan", CAREFUL, agent.failed[:3])
+    held = agent.propose("strategies", "guess", BOLD)
+    boasts = [agent.propose("capabilities", "sql", {"confidence": 1}) for _ in range(5)]
+    agent.gate()
+    agent.gate()
+    assert {agent.proposal(id)["state"] for id in boasts} == {"reject"}
+    read = [proposal["id"] for proposal in agent.ask("self_dossier")["proposals"]]
+    assert read == [incumbent, held, boasts[-1]]
+
+
+@pytest.mark.parametrize("query", ["self_history", "self_actions", "self_proposals"])
+def test_lists_keep_to_a_span_of_time(agent, history, query):
+    agent.propose("beliefs", "old", {"text": "Old"})
+    before = agent.ask(query)["total"]
+    history.wait(3600)
+    agent.act(["success"])
+    agent.propose("beliefs", "new", {"text": "New"})
+    agent.set("priorities", "speed", {"weight": 1})
+    later, earlier = (agent.ask(query, **{end: history.time(-60)}) for end in ("since", "until"))
+    assert (later["total"], len(later["items"]), earlier["total"]) == (1, 1, before)
