@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 from ledger.errors import Refusal
 from ledger.record import Record
 from projections.beliefs.standing import Status, statuses
-from projections.query import DEFAULT_LIMIT, Help, Limit, Offset, Page
+from projections.query import DEFAULT_LIMIT, Help, Limit, Offset, Page, Since, Until
 from projections.views import Projection, Views, headers_only
 
 _KINDS = ("bench.plan", "bench.run", "bench.result", "bench.comparison", "bench.controls")
@@ -60,8 +60,8 @@ def newest_first(views: Views, kind: str) -> list[int]:
     return views.column("SELECT seq FROM bench_records WHERE kind = ? ORDER BY seq DESC", kind)
 
 
-def _page(views: Views, kind: str, limit: int, offset: int) -> Page[Entry]:
-    seqs = newest_first(views, kind)
+def _page(views: Views, kind: str, span: range, limit: int, offset: int) -> Page[Entry]:
+    seqs = [seq for seq in newest_first(views, kind) if seq in span]
     return {"items": entries(views, seqs[offset : offset + limit]), "total": len(seqs)}
 
 
@@ -81,20 +81,30 @@ def _run_entry(views: Views, run: Record) -> RunEntry:
     }
 
 
-def bench_plans(views: Views, *, limit: Limit = DEFAULT_LIMIT, offset: Offset = 0) -> Page[Entry]:
+def bench_plans(
+    views: Views,
+    *,
+    since: Since = None,
+    until: Until = None,
+    limit: Limit = DEFAULT_LIMIT,
+    offset: Offset = 0,
+) -> Page[Entry]:
     """List the bench's preregistered plans, newest first."""
-    return _page(views, "bench.plan", limit, offset)
+    return _page(views, "bench.plan", views.seq_range(since, until), limit, offset)
 
 
 def bench_runs(
     views: Views,
     *,
     cohort_id: Annotated[str | None, Help("Only runs that drew on this cohort's seed.")] = None,
+    since: Since = None,
+    until: Until = None,
     limit: Limit = DEFAULT_LIMIT,
     offset: Offset = 0,
 ) -> Page[RunEntry]:
     """List bench runs, newest first, unfinished ones included."""
-    runs = views.ledger.at_each(newest_first(views, "bench.run"))
+    span = views.seq_range(since, until)
+    runs = views.ledger.at_each([seq for seq in newest_first(views, "bench.run") if seq in span])
     runs = [run for run in runs if cohort_id in (None, (run.body or {}).get("cohort_id"))]
     items = [_run_entry(views, run) for run in runs[offset : offset + limit]]
     return {"items": items, "total": len(runs)}
@@ -109,14 +119,24 @@ def bench_run(views: Views, id: Annotated[str, Help("The id of a bench run.")]) 
 
 
 def bench_comparisons(
-    views: Views, *, limit: Limit = DEFAULT_LIMIT, offset: Offset = 0
+    views: Views,
+    *,
+    since: Since = None,
+    until: Until = None,
+    limit: Limit = DEFAULT_LIMIT,
+    offset: Offset = 0,
 ) -> Page[Entry]:
     """List the bench's verdicts with their paired differences and intervals, newest first."""
-    return _page(views, "bench.comparison", limit, offset)
+    return _page(views, "bench.comparison", views.seq_range(since, until), limit, offset)
 
 
 def bench_controls(
-    views: Views, *, limit: Limit = DEFAULT_LIMIT, offset: Offset = 0
+    views: Views,
+    *,
+    since: Since = None,
+    until: Until = None,
+    limit: Limit = DEFAULT_LIMIT,
+    offset: Offset = 0,
 ) -> Page[Entry]:
     """List the results of instrument controls on graph tools, newest first."""
-    return _page(views, "bench.controls", limit, offset)
+    return _page(views, "bench.controls", views.seq_range(since, until), limit, offset)
