@@ -1,0 +1,1 @@
+"""An existing graph, as claims."""
