@@ -1,34 +1,38 @@
-from typing import Any
+import sys
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from ledger.errors import InputError
 from piper_ledger.cli.call import Call, ledger_command
 from piper_ledger.cli.terminal import local_time, say, table, warn
+from projections.moments import read_moment
 
+if TYPE_CHECKING:
+    from piper_ledger.upkeep.sweeping import Selection
+
+_SHOWN = 20
+_SHORTEST_TEXT = 4
 _PENDING = {
     "writer": "ledger.db and its log: the writer is down, or a reader holds it up",
     "serve": "views.db: serve is down or behind, or a reader holds it up",
 }
 
 
-def _show(result: dict[str, Any]) -> None:
-    before = result["already_redacted"]
-    say(f"Redacted {result['redacted']:,}" + (f"; {before:,} had been before." if before else "."))
-    for process in result["pending"]:
-        warn(f"Still pending in {_PENDING[process]}. It retries; run this again to see.")
-    if not result["pending"]:
-        say("The bytes are gone from the ledger's and the views' files.", fg="green")
-    if result["copies"]:
-        say("These copies were made since, and no redaction reaches them:")
-        rows = [
-            (local_time(c["time"]), c["format"], c["host"], c["path"]) for c in result["copies"]
-        ]
-        table(("time", "format", "host", "path"), rows)
-
-
 @ledger_command
-@click.argument("ids", metavar="ID...", nargs=-1, required=True)
-@click.option("--reason", required=True, help="Why. It is recorded for good: quote no secret.")
+@click.argument("ids", metavar="[ID]...", nargs=-1)
+@click.option(
+    "--search",
+    metavar="TEXT",
+    help="Every body that holds exactly this text. Give - to type it unseen, or to pipe it in.",
+)
+@click.option("--stream", help="What the agent wrote in this run or incident.")
+@click.option("--older-than", metavar="AGE", help="What it wrote up to then: 90d or 2026-03-01.")
+@click.option("--since", help="Only from this time on.")
+@click.option("--kind", help="Only events of this kind, whoever wrote them.")
+@click.option("--reason", help="Why. It is recorded for good: quote no secret.")
+@click.option("--dry-run", is_flag=True, help="Only show what would be erased.")
+@click.option("--yes", "-y", is_flag=True, help="Erase a selection without asking first.")
 @click.option(
     "--wait",
     type=click.FloatRange(min=0),
@@ -37,16 +41,126 @@ def _show(result: dict[str, Any]) -> None:
     metavar="SECONDS",
     help="How long to wait for the files to be scrubbed.",
 )
-def command(call: Call, ids: tuple[str, ...], reason: str, wait: float) -> None:
-    """Erase the bodies of events for good. For operators.
+def command(
+    call: Call,
+    ids: tuple[str, ...],
+    reason: str | None,
+    dry_run: bool,
+    yes: bool,
+    wait: float,
+    **given: str | None,
+) -> None:
+    """Erase the bodies of events for good, by id, text, stream or age. For operators.
 
-    Headers and digests stay, so `verify` still passes, and an erased prediction is still scored.
-    The writer and `serve` each scrub their own files; `pending` says which has not finished.
+    A selection is previewed, and erased only on a yes. The text searched for is neither recorded
+    nor printed. Headers and digests stay, so `verify` still passes, and an erased prediction is
+    still scored. The writer and `serve` each scrub their own files; `pending` says which has not
+    finished.
 
     \b
-    Example:
+    Examples:
       piper-ledger redact t-3 --reason "The result held an API token"
+      piper-ledger redact --search - --reason "A deploy token leaked"
+      piper-ledger redact --older-than 90d --kind tool --reason "Retention" --yes
     """
-    from piper_ledger.upkeep.redacting import redact
+    from piper_ledger.upkeep import sweeping
+    from piper_ledger.upkeep.redacting import erase, unscrubbed
 
-    call.show(redact(call.home, ids, reason, wait), _show)
+    selects = any(given[name] is not None for name in ("search", "stream", "older_than"))
+    if any(value is not None for value in given.values()) if ids else not selects:
+        raise InputError("give either ids, or a selection with --search, --stream or --older-than")
+    if not reason and not dry_run and (ids or yes):
+        raise InputError("say why with --reason, or only look with --dry-run")
+    if ids:
+        found = sweeping.named(call.ask, ids)
+    else:
+        found = sweeping.sweep(call.home, _selection(reason, **given))
+    result = sweeping.preview(call.ask, found)
+    if not call.as_json and (dry_run or not ids):
+        _show_preview(result)
+    if not dry_run and reason and found.targets and (ids or yes or _confirmed(result["total"])):
+        result |= erase(call.home, found.targets, reason, wait) | {"done": True}
+    else:
+        result["pending"] = [] if found.targets else unscrubbed(call.home)
+    call.show(result, _show_result)
+
+
+def _selection(
+    reason: str | None,
+    search: str | None,
+    stream: str | None,
+    older_than: str | None,
+    since: str | None,
+    kind: str | None,
+) -> "Selection":
+    from piper_ledger.upkeep.sweeping import Needle, Selection
+
+    text = _typed() if search == "-" else search
+    if text is not None:
+        if len(text.strip()) < _SHORTEST_TEXT or not text.replace("\n", "").isprintable():
+            raise InputError(f"--search: give at least {_SHORTEST_TEXT} printable characters")
+        if Needle(text).is_in({"reason": reason}):
+            raise InputError("--reason holds the text searched for, and would keep it for good")
+    return Selection(
+        text, stream, kind, _moment("--since", since), _moment("--older-than", older_than)
+    )
+
+
+def _typed() -> str:
+    from piper_ledger.cli.record._sending import read_input
+
+    if sys.stdin.isatty():
+        return str(click.prompt("Text to erase", hide_input=True, err=True)).strip()
+    return read_input("-")[0].strip()
+
+
+def _moment(option: str, text: str | None) -> str | None:
+    try:
+        return None if text is None else read_moment(text)
+    except ValueError as error:
+        raise InputError(f"{option}: {error}") from None
+
+
+def _confirmed(count: int) -> bool:
+    return sys.stdin.isatty() and click.confirm(f"Erase {count:,} for good?", err=True)
+
+
+def _show_preview(result: dict[str, Any]) -> None:
+    if not result["total"]:
+        return
+    items = result["items"][:_SHOWN]
+    rows = ((i["id"], local_time(i["time"]), i["kind"], i["stream"]) for i in items)
+    table(("id", "time", "kind", "stream"), rows)
+    kinds = ", ".join(f"{count:,} {kind}" for kind, count in result["by_kind"].items())
+    say(f"To erase: {kinds}.")
+
+
+def _show_result(result: dict[str, Any]) -> None:
+    if result["done"]:
+        before = result["already_redacted"]
+        earlier = f"; {before:,} had been before." if before else "."
+        say(f"Redacted {result['redacted']:,}{earlier}")
+        if not result["pending"]:
+            say("The bytes are gone from the ledger's and the views' files.", fg="green")
+    elif result["total"]:
+        say("Nothing was erased. To go ahead, give --reason TEXT --yes.")
+    else:
+        say("Nothing that can be erased matches.")
+    for process in result["pending"]:
+        warn(f"Still pending in {_PENDING[process]}. It retries; run this again to see.")
+    _show_out_of_reach(result)
+
+
+def _show_out_of_reach(result: dict[str, Any]) -> None:
+    if remains := result["remains"]:
+        say(f"The text remains in these records ({len(remains):,}):", fg="yellow")
+        table(("seq", "kind", "why"), ((r["seq"], r["kind"], r["why"]) for r in remains[:_SHOWN]))
+    if result["copies"]:
+        say("These copies were made since, and no redaction reaches them:")
+        rows = [
+            (local_time(c["time"]), c["format"], c["host"], c["path"]) for c in result["copies"]
+        ]
+        table(("time", "format", "host", "path"), rows)
+    if result["reports"]:
+        say(f"Reports were recorded since: {', '.join(result['reports'])}")
+        say("No redaction reaches a copy of one that was printed or sent.", dim=True)
