@@ -23,6 +23,12 @@ class AlertDelivery(Body):
     failed: dict[Name, Text] = Field(description="The others, each with the reason.")
 
 
+class Leak(Body):
+    """These records hold something that looks like a secret. It does not say what."""
+
+    records: list[Text] = Field(min_length=1, description="Their ids.")
+
+
 class Review(Body):
     """An operator has seen these inbox items. It changes no standing."""
 
@@ -43,6 +49,9 @@ KINDS = (
         unconditional=True,
         retractable=False,
         redactable=False,
+    ),
+    Kind(
+        "leak", Leak, roles=("resolver",), unconditional=True, retractable=False, redactable=False
     ),
     Kind("review", Review, roles=("operator",), unconditional=True),
 )

@@ -4,6 +4,7 @@ from ledger.errors import Refusal
 from piper_ledger.alerting.channels import open_channels
 from piper_ledger.alerting.dispatch import Dispatcher
 from piper_ledger.alerting.raising import raise_alerts
+from piper_ledger.alerting.secrets import SecretScan
 from piper_ledger.alerting.settings import alert_settings
 from piper_ledger.home import Home
 from piper_ledger.upkeep.writer_status import writer_status
@@ -25,4 +26,5 @@ def jobs(home: Home, access: Access) -> list[Job]:
             for chore, reason in writer_status(home)["troubles"].items():
                 raise Refusal("storage", f"the writer has trouble with its {chore}: {reason}")
 
-    return [Job("alerts", settings.every_s, run)]
+    scan = SecretScan(home, access)
+    return [Job("alerts", settings.every_s, run), Job("secrets", settings.every_s, scan.advance)]

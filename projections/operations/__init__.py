@@ -1,9 +1,10 @@
 """What needs the operator's attention."""
 
-PROJECTIONS = ("streams", "sources", "upkeep", "alerts", "inbox.reviews")
+PROJECTIONS = ("streams", "sources", "upkeep", "alerts", "leaks", "inbox.reviews")
 QUERIES = {
     "inbox": "inbox.worklist",
     "alerts": "alerts",
+    "leaks": "leaks",
     "streams": "streams",
     "sources": "sources",
     "upkeep": "upkeep",

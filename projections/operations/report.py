@@ -28,12 +28,14 @@ def contribute(views: Views, period: Period) -> Iterator[Figure]:
 
 def _upkeep(views: Views, period: Period) -> Iterator[Figure]:
     results = [record.body for record in period.records(views, "upkeep") if record.body]
+    restores = [record.body or {} for record in period.records(views, "ledger.restore")]
+    lost = sum(body["known_size"] - body["size"] for body in restores)
+    # The failed check that led to a restore is itself among the records that were given up.
+    caveat = ", of those that a restore did not give up" if lost else ""
     for task, label in _TASKS.items():
         if own := [body["result"] for body in results if body["task"] == task]:
-            yield Figure(_LINE, f"{task}_ok", label, own.count("ok"), len(own))
-    # The failed check that led to a restore is among the records given up, so this is its trace.
-    if restores := [record.body or {} for record in period.records(views, "ledger.restore")]:
-        lost = sum(body["known_size"] - body["size"] for body in restores)
+            yield Figure(_LINE, f"{task}_ok", label + caveat, own.count("ok"), len(own))
+    if restores:
         yield Figure(_LINE, "restores", "Restores from a copy", len(restores))
         yield Figure(_LINE, "records_given_up", "Records given up by them, at least", lost)
 

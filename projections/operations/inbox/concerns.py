@@ -11,6 +11,7 @@ ItemType = Literal[
     "check",
     "witness",
     "backup",
+    "secret",
     "probe",
     "silent_source",
     "quota",

@@ -22,7 +22,17 @@ _TASKS: dict[str, tuple[ItemType, str, list[str]]] = {
     "backup": ("backup", "Backing up", ["upkeep --now"]),
 }
 # The alerts that merely announce an item. Any other alert is an item itself.
-_ANNOUNCING = ("check", "witness", "backup", "probe", "quota", "halt", "canary", "stale_action")
+_ANNOUNCING = (
+    "check",
+    "witness",
+    "backup",
+    "secret",
+    "probe",
+    "quota",
+    "halt",
+    "canary",
+    "stale_action",
+)
 
 
 def failed_upkeep(views: Views) -> Iterator[Concern]:
@@ -43,6 +53,28 @@ def failed_upkeep(views: Views) -> Iterator[Concern]:
             commands=list(map(command, commands)),
             state=item["onset"],
             alarm=Alarm(item["onset"], text),
+        )
+
+
+def secrets(views: Views) -> Iterator[Concern]:
+    """One for each day's findings, since one secret is seldom in one record."""
+    for day, since, first, count, latest in views.db.execute(
+        """SELECT substr(found, 1, 10), min(found), min(seq), count(*), max(seq)
+        FROM leaks GROUP BY 1"""
+    ).fetchall():
+        id = views.value("SELECT id FROM events WHERE seq = ?", first)
+        text = f"What looks like a secret is in {id}"
+        text += f", and in {count - 1:,} more." if count > 1 else "."
+        yield Concern(
+            type="secret",
+            subject=day,
+            urgency="critical",
+            since=since,
+            summary=text,
+            about=id,
+            commands=[command("leaks"), command("redact --search - --reason WHY")],
+            state=latest,
+            alarm=Alarm(day, text),
         )
 
 

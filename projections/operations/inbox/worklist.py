@@ -16,6 +16,7 @@ ALERT_ID = "resolver:alert:{}"
 
 _FINDERS = (
     faults.failed_upkeep,
+    faults.secrets,
     faults.failing_probes,
     faults.silences,
     faults.quotas,
