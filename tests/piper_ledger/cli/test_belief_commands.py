@@ -6,7 +6,9 @@ import os
 import pty
 import re
 import signal
+import sqlite3
 import subprocess
+from contextlib import closing
 
 import pytest
 
@@ -188,3 +190,15 @@ def test_an_account_that_is_no_operator_retracts_its_own_events_and_adds_no_alia
     (retraction,) = new_site.json("retract", "c", "--reason", "wrong")["retractions"]
     assert new_site.json("show", retraction)["role"] == "agent"
     assert new_site.json("alias", "add", "a", "b", status=1)["error"]["code"] == "forbidden"
+
+
+def test_verify_names_views_that_were_edited_until_they_are_rebuilt(incident):
+    incident.run("retract", "e1", "--reason", "stuck")
+    assert incident.json("stale")["total"] == 2
+    assert incident.json("verify", "--views")["ok"]
+    with closing(sqlite3.connect(incident.home.path("views"))) as db, db:
+        db.execute("UPDATE corrections SET target = target + 1")
+    (problem,) = incident.json("verify", "--views", status=1)["problems"]
+    assert "corrections" in problem["message"]
+    incident.run("rebuild")
+    assert incident.json("verify", "--views")["ok"]
