@@ -60,7 +60,14 @@ def _describe(header: Mapping[str, Any], body: Mapping[str, Any] | None) -> str:
             return f"of {header['about']}: {body['reason']}"
         case "claim" if not body.get("text"):
             return "{subject} {type} {object}".format_map(body["relation"])
-    return _text(body.get("text") or body.get("reason") or body.get("url") or body)
+        case "decision":
+            return " → ".join(filter(None, (body["question"], body.get("choice"))))
+        case "outcome" | "ruling":
+            reason = f" ({body['reason']})" if body.get("reason") else ""
+            return f"of {header['about']}: {_text(body['result'])}{reason}"
+    if said := body.get("text") or body.get("reason") or body.get("url"):
+        return _text(said)
+    return ", ".join(f"{name}: {_text(value)}" for name, value in body.items())
 
 
 def _text(value: Any) -> str:

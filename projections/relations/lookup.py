@@ -121,12 +121,16 @@ def aliases(
     views: Views,
     *,
     name: Annotated[str | None, Help("Only the aliases that merge this name away.")] = None,
+    since: Since = None,
+    until: Until = None,
     as_of: AsOf = None,
     limit: Limit = DEFAULT_LIMIT,
     offset: Offset = 0,
 ) -> Page[Alias]:
     """List the aliases that stand, oldest first."""
-    rows = [row for row in Entities(rewind(views, as_of)).aliases if name in (None, row[1])]
+    views = rewind(views, as_of)
+    span = views.seq_range(since, until)
+    rows = [row for row in Entities(views).aliases if row[0] in span and name in (None, row[1])]
     records = views.ledger.at_each([seq for seq, _, _ in rows])
     items = [
         Alias(id=record.id, name=alias, entity=entity, time=record.time)

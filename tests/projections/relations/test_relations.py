@@ -218,3 +218,12 @@ def test_cycles_and_paths_agree_with_networkx(history, seed):
                 assert len(paths) == sum(start in cycle for cycle in nx.simple_cycles(graph))
             else:
                 assert sorted(paths) == sorted(nx.all_simple_paths(graph, start, end))
+
+
+def test_aliases_are_narrowed_by_when_they_were_recorded(history):
+    for name in ("old", "new"):
+        history.wait(60)
+        history.add("alias", {"name": name, "entity": "db"}, by=OPERATOR)
+    for bound, name in (("since", "new"), ("until", "old")):
+        found = history.ask("aliases", **{bound: history.time(-1)})["items"]
+        assert [alias["name"] for alias in found] == [name]
