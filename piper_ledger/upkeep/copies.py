@@ -17,7 +17,7 @@ from ledger.tree.signed_note import Note, Verifier
 from ledger.tree.tiles import Tiler
 from piper_ledger.access import open_access
 from piper_ledger.home import FILES, Home
-from piper_ledger.upkeep.notes import read_checkpoint
+from piper_ledger.upkeep.notes import read_checkpoint, read_note
 from piper_ledger.upkeep.proving import require_extends
 from piper_ledger.upkeep.results import record_copy
 from piper_ledger.upkeep.verifying import verify_copy
@@ -92,9 +92,9 @@ def _copying(home: Home, format: str, path: Path) -> Iterator[tuple[_Signed, Pat
     try:
         with Reader.open(home.path("ledger")) as ledger:
             # Recorded first, so that the copy holds its own record and is not at once out of date.
+            stored = ledger.size()
             summary["recorded"] = _announce(home, format, path)
             signed = _snapshot(home, ledger)
-            stored = ledger.size()
             yield signed, draft, summary
         verdict = verify_copy(draft)
         if verdict.problems:
@@ -102,7 +102,7 @@ def _copying(home: Home, format: str, path: Path) -> Iterator[tuple[_Signed, Pat
         sync(draft)
         draft.replace(path)
         sync(path.parent)
-        summary |= {"size": verdict.size, "left_out": stored - verdict.size}
+        summary |= {"size": verdict.size, "left_out": max(0, stored - verdict.size)}
     finally:
         if draft.is_dir():
             shutil.rmtree(draft)
@@ -120,7 +120,10 @@ def _announce(home: Home, format: str, path: Path) -> bool:
 
 def _snapshot(home: Home, ledger: Reader) -> _Signed:
     for _ in range(_TRIES):
-        note = current_checkpoint(home)
+        try:
+            note = current_checkpoint(home)
+        except Refusal:  # the writer cannot sign, as on a full disk: copy what it has signed
+            note = read_note(home.path("checkpoint"))
         size = Checkpoint.parse(note.text).size
         ledger.connection.execute("BEGIN")
         # A redaction after the checkpoint would leave the copy an erased body and no reason.

@@ -12,7 +12,5 @@ def show_copy(result: dict[str, Any]) -> None:
             "The copy is not on record, so `redact` will not list it. That needs a running writer "
             "and the role operator or resolver."
         )
-        if result["left_out"]:
-            warn(
-                f"It leaves out the last {result['left_out']:,} records, which are not signed yet."
-            )
+    if result["left_out"]:
+        warn(f"It leaves out the last {result['left_out']:,} records, which are not signed yet.")

@@ -72,6 +72,13 @@ def test_a_copy_is_private_holds_no_signing_key_and_is_never_overwritten(stopped
     assert stopped.run(*make, place / "copy").status == 2
 
 
+def test_a_writer_that_cannot_sign_is_backed_up_as_far_as_it_has_signed(site, scratch):
+    (site.directory / ".checkpoint.new").mkdir()
+    site.send(markers(3))
+    made = site.json("backup", scratch / "copy")
+    assert (made["size"], made["left_out"]) == (2, 3)
+
+
 def test_a_damaged_ledger_leaves_no_copy(stopped, scratch, make):
     with unguarded(stopped.home.path("ledger")) as db:
         db.execute("UPDATE records SET body = '{}' WHERE seq = 40")
