@@ -19,6 +19,8 @@ _STYLES = {
 }
 # A label is read as Markdown, HTML and TeX, so anything that may be syntax becomes an entity.
 _SYNTAX = re.compile(r"[^\w ,]|_", re.ASCII)
+# Mermaid looks for $$ and \n after it has decoded entities, so an invisible joiner parts them.
+_PAIRS = re.compile(r"(?<=\$)(?=\$)|(?<=\\)(?=n)")
 
 
 def mermaid(selection: Selection) -> Iterator[str]:
@@ -63,7 +65,7 @@ def _box(key: str, lines: Iterable[str], status: str) -> str:
 
 def _escaped(text: str) -> str:
     text = text if len(text) <= _WIDTH else text[: _WIDTH - 1] + "…"
-    return _SYNTAX.sub(lambda found: f"#{ord(found[0])};", plain(text))
+    return _SYNTAX.sub(lambda found: f"#{ord(found[0])};", _PAIRS.sub("\u2060", plain(text)))
 
 
 def _arrow(link: Link) -> str:

@@ -17,6 +17,9 @@ Connection = psycopg.Connection[tuple[Any, ...]]
 # The error codes that the schema's functions raise.
 CONFLICT, UNREDACTED = "PL001", "PL002"
 
+# The kernel's own keepalive would leave `mirror --follow` on a dead link for two hours.
+_DEFAULTS = {"application_name": "piper-ledger", "keepalives_idle": "30"}
+
 _UNREADABLE = (
     "the DSN cannot be read, and is not shown in case it holds a password. Write it as "
     "postgresql://USER@HOST:PORT/DATABASE, with any @ or / in a password as %40 or %2F, "
@@ -34,8 +37,7 @@ class Database:
             raise InputError("the DSN is empty. Write it as postgresql://USER@HOST:PORT/DATABASE")
         if _spills_password(settings):
             raise InputError(_UNREADABLE)
-        self._settings: dict[str, Any] = {"application_name": "piper-ledger", **settings}
-        self._settings["client_encoding"] = "UTF8"
+        self._settings: dict[str, Any] = _DEFAULTS | settings | {"client_encoding": "UTF8"}
         if "PGCONNECT_TIMEOUT" not in os.environ:
             self._settings.setdefault("connect_timeout", 10)
 
@@ -61,6 +63,7 @@ class Database:
             with connection.transaction():
                 # Estimates over many partitions are high enough to have every query compiled.
                 connection.execute("SET LOCAL jit = off")
+                connection.execute("SET LOCAL cursor_tuple_fraction = 1")  # all are read to the end
                 yield connection
 
     def _explain(self, error: psycopg.Error) -> Exception:

@@ -68,13 +68,13 @@ def _fetch(connection: Connection, host: Host, size: int, needs: Needs, ledger: 
     ledger.connection.execute("BEGIN")
     while True:
         named: set[str] = set()
-        with closing(
-            connection.cursor().stream(
+        with connection.cursor("excerpt") as rows:
+            rows.itersize = _BATCH
+            rows.execute(
                 "SELECT header, CASE WHEN kind = ANY(%(bodies)s) THEN body END "
                 f"FROM piper_fleet.records WHERE host = %(host)s AND seq < %(size)s AND ({where})",
                 given,
-            )  # type: ignore[type-var]
-        ) as rows:
+            )
             for header, body in rows:
                 record = Record(header.encode(), None, None)
                 row = record.seq, record.id, record.kind, header, None, body

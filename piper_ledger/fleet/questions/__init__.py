@@ -1,8 +1,10 @@
 """The queries that can be put to a fleet. Each takes the parameters of its namesake on one host."""
 
 from collections.abc import Callable, Mapping
+from inspect import signature
 from typing import Any
 
+from ledger.errors import InputError
 from piper_ledger.fleet.database import Database
 from piper_ledger.fleet.hosts import read_hosts
 from piper_ledger.fleet.questions.calibration import calibration
@@ -21,14 +23,17 @@ def ask_fleet(
     dsn: str, name: str, given: Mapping[str, Any], origin: str | None = None
 ) -> dict[str, Any]:
     """`behind` counts records that have arrived ahead of their checkpoint."""
-    query = catalog.query(name)
+    query, question = catalog.query(name), QUESTIONS[name]
+    taken = signature(question).parameters.keys()
+    if unknown := query.read(given).keys() - taken - {"as_of"}:
+        raise InputError(f"--{min(unknown).replace('_', '-')} does not work with --fleet")
     defaults = {key: parameter.default for key, parameter in query.parameters.items()}
     parameters = defaults | query.read(given)
     with Database(dsn).snapshot() as connection:
         hosts = read_hosts(connection, origin)
         scope = Scope(connection, hosts)
         scope.rewind(parameters.pop("as_of", None))
-        result = QUESTIONS[name](scope, **parameters)
+        result = question(scope, **{key: parameters[key] for key in parameters.keys() & taken})
     return {
         **result,
         "position": sum(host.signed_size for host in hosts),

@@ -1,6 +1,6 @@
 """Scoring the forecasts of all hosts as one set, with the code that scores one host's."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from piper_ledger.fleet.excerpt import MALFORMED, Needs, excerpt
 from piper_ledger.fleet.hosts import Host
@@ -28,10 +28,28 @@ class _Run(NamedTuple):
 
 
 def calibration(
-    scope: Scope, *, cohort: Cohort | None, since: str | None, until: str | None, **labels: Any
+    scope: Scope,
+    *,
+    cohort: Cohort | None,
+    category: str | None,
+    source: str | None,
+    stream: str | None,
+    query_type: str | None,
+    model: str | None,
+    prompt_version: str | None,
+    commit: str | None,
+    since: str | None,
+    until: str | None,
 ) -> Calibration:
     from projections.scoring.statistics.calibration import calibrate
 
+    labels = {"category": category, "source": source, "stream": stream, "query_type": query_type}
+    labels |= {"model": model, "prompt_version": prompt_version, "commit": commit}
+    given = {name: value for name, value in labels.items() if value is not None}
+    return calibrate(_pooled(scope), cohort, selection(given, since, until))
+
+
+def _pooled(scope: Scope) -> list[Forecast]:
     forecasts: list[Forecast] = []
     runs: dict[str, _Run] = {}
     guests: list[tuple[int, str]] = []
@@ -55,8 +73,7 @@ def calibration(
             forecasts[place] = forecasts[place]._replace(
                 model=model, prompt_version=prompt_version, commit=commit
             )
-    given = {name: value for name, value in labels.items() if value is not None}
-    return calibrate(forecasts, cohort, selection(given, since, until))
+    return forecasts
 
 
 def _read(scope: Scope, host: Host) -> tuple[list[tuple[Forecast, str]], dict[str, _Run]]:

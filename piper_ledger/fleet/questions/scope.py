@@ -1,6 +1,7 @@
 """The hosts that a question is put to, and how much of each it sees."""
 
 from collections.abc import Collection, Iterable, Sequence
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from ledger import timestamps
@@ -116,9 +117,9 @@ class Scope:
             [list(each) for each in zip(*keys, strict=True)],
         )
         return [
-            self._held(self.hosts[host], header, body)
+            held
             for host, seq, header, body in rows
-            if seq < self.sizes[host]
+            if seq < self.sizes[host] and (held := self._held(self.hosts[host], header, body))
         ]
 
     def item(self, held: Held) -> dict[str, Any]:
@@ -135,13 +136,14 @@ class Scope:
     def brief(self, held: Held) -> dict[str, Any]:
         return {**brief(held.record), "id": held.name, "origin": held.host.origin}
 
-    def _held(self, host: Host, header: str, body: str | None) -> Held:
-        record = Record(header.encode(), None, None if body is None else body.encode())
+    def _held(self, host: Host, header: str, body: str | None) -> Held | None:
+        """Only what can be shown."""
         try:
-            brief(record)
+            record = Record(header.encode(), None, None if body is None else body.encode())
+            datetime.fromisoformat(brief(record)["time"]).astimezone()
         except MALFORMED:
             self.unreadable.add(host.origin)
-            record = Record(record.raw_header, None, None)
+            return None
         return Held(host, record)
 
     def _count_before(self, time: str, *, inclusive: bool = False) -> dict[int, int]:

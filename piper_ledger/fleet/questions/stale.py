@@ -69,8 +69,9 @@ def _page(
         f"ORDER BY {order} r.time, s.host, s.seq LIMIT %(limit)s OFFSET %(offset)s",
         given,
     ).fetchall()
-    page = []
-    for held, (_, _, how, *ids) in zip(scope.at_each([r[:2] for r in found]), found, strict=True):
+    page, details = [], {row[:2]: row[2:] for row in found}
+    for held in scope.at_each(list(details)):
+        how, *ids = details[held.host.host, held.record.seq]
         felled_by, cause, action = (id and held.host.name(id) for id in ids)
         page.append((held, {"how": how, "felled_by": felled_by, "cause": cause, "action": action}))
     return page, total

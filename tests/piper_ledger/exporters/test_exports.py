@@ -20,7 +20,7 @@ from piper_ledger.exporters.prov import prov_json
 from piper_ledger.exporters.selection import choose
 from piper_ledger.exporters.spreadsheet import cell, csv_lines
 
-HARD = '=1+1;=2 "q" \\" <b>&amp;]]> `x` $$y$$ \0\x1b[31m\x9b\u202e\uffff\r\né🙂'
+HARD = '=1+1;=2 "q" \\" <b>&amp;]]> `x` $$y$$ \\n\0\x1b[31m\x9b\u202e\uffff\r\né🙂'
 ODD_ID = '@a"b<c>/d#e;f\\.'
 
 LINKS = {
@@ -149,6 +149,10 @@ def test_recorded_text_cannot_add_to_a_flowchart(story):
     assert (len(boxes), len(arrows), len(drawn)) == (6, 6, 12)
     assert {"  e2 --> e3", "  e2 -.->|supports| e4"} < set(arrows)
     assert boxes[2].endswith(":::stale")
+    shown = re.sub(r"#(\d+);", lambda found: chr(int(found[1])), boxes[2])
+    assert "$$" not in shown
+    assert "`x` $$y$$ \\n" in shown.replace("\u2060", "")
+    assert "\\n" not in shown
 
 
 def test_a_large_flowchart_keeps_within_mermaids_limits_and_counts_the_rest(history):
