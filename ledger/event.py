@@ -2,7 +2,7 @@
 
 import os
 import time
-from typing import Annotated, Any
+from typing import Annotated, Any, NoReturn
 
 from pydantic import AfterValidator, ValidationError
 
@@ -49,12 +49,18 @@ def read_event(submitted: Any) -> Event:
         # Early, since checking a million ids one by one would take a great deal of memory.
         links = len(encoding.dumps([submitted.get("support"), submitted.get("parents")]))
         check_header_size(links)
-    _validate(Envelope, submitted, ())
-    kind = _kind_named(submitted["kind"])
-    body = submitted["body"]
-    _validate(kind.body, body, ("body",))
-    fields = {name: value for name, value in submitted.items() if value and name != "body"}
-    _check_links(kind, fields)
+    path: encoding.Path = ()
+    try:
+        Envelope.__pydantic_validator__.validate_python(submitted)
+        fields, path = submitted.copy(), ("body",)
+        kind, body = KINDS.get(fields["kind"]) or _unknown_kind(fields["kind"]), fields.pop("body")
+        kind.body.__pydantic_validator__.validate_python(body)
+    except ValidationError as error:
+        raise Refusal("invalid", explain(error, path)) from None
+    if not all(fields.values()):
+        fields = {name: value for name, value in fields.items() if value}
+    if kind.requires or kind.unconditional:
+        _check_links(kind, fields)
     if "id" not in fields:
         fields["id"] = new_id()
     return Event(kind, fields, body, _encode_body(body))
@@ -74,16 +80,7 @@ def new_id() -> str:
     return f"{time.time_ns() // 1_000_000:012x}{os.urandom(8).hex()}"
 
 
-def _validate(model: type[Strict], value: dict[str, Any], path: encoding.Path) -> None:
-    try:
-        model.__pydantic_validator__.validate_python(value)
-    except ValidationError as error:
-        raise Refusal("invalid", explain(error, path)) from None
-
-
-def _kind_named(name: str) -> Kind:
-    if kind := KINDS.get(name):
-        return kind
+def _unknown_kind(name: str) -> NoReturn:
     if name.startswith("ledger."):
         raise Refusal("forbidden", "kind: only the writer appends ledger.* records")
     raise Refusal("invalid", f"kind: unknown kind {name[:60]!r}. Use one of: {', '.join(KINDS)}")

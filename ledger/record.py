@@ -30,17 +30,11 @@ class Record:
 
     __slots__ = ("_body", "header", "id", "kept", "kind", "raw_body", "raw_header", "salt", "seq")
 
-    def __init__(
-        self,
-        raw_header: bytes,
-        salt: bytes | None,
-        raw_body: bytes | None,
-        header: dict[str, Any] | None = None,
-    ) -> None:
+    def __init__(self, raw_header: bytes, salt: bytes | None, raw_body: bytes | None) -> None:
         self.raw_header = raw_header
         self.salt = salt
         self.raw_body = raw_body
-        self.header: dict[str, Any] = header or orjson.loads(raw_header)
+        self.header: dict[str, Any] = orjson.loads(raw_header)
         self.seq: int = self.header["seq"]
         self.id: str = self.header["id"]
         self.kind: str = self.header["kind"]
@@ -106,25 +100,18 @@ class Record:
 
 
 def seal(
-    fields: dict[str, Any],
-    body: bytes,
-    *,
-    salt: bytes,
-    seq: int,
-    prev: str,
-    time: str,
-    uid: int,
-    role: str,
-) -> Record:
-    """Make the record that follows `prev` from an event's fields and encoded body."""
-    header = {
-        **fields,
-        "v": FORMAT_VERSION,
-        "seq": seq,
-        "prev": prev,
-        "time": time,
-        "uid": uid,
-        "role": role,
-        "digest": body_digest(salt, body),
-    }
-    return Record(encoding.canonical(header), salt, body, header)
+    fields: dict[str, Any], digest: str, seq: int, prev: str, time: str, uid: int, role: str
+) -> bytes:
+    """The header of the record that follows `prev`, given an event's fields."""
+    return encoding.canonical(
+        dict(
+            fields,
+            v=FORMAT_VERSION,
+            seq=seq,
+            prev=prev,
+            time=time,
+            uid=uid,
+            role=role,
+            digest=digest,
+        )
+    )

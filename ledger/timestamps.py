@@ -3,6 +3,7 @@
 import re
 import time
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 
 SECOND = 1_000_000
 
@@ -28,7 +29,12 @@ def to_datetime(micros: int) -> datetime:
 
 def format_time(micros: int) -> str:
     """The form of a record's time. It has one width, so it sorts as text."""
-    return to_datetime(micros).isoformat(timespec="microseconds")[:-6] + "Z"
+    return f"{_to_the_second(micros // SECOND)}.{micros % SECOND:06}Z"
+
+
+@lru_cache(maxsize=1)
+def _to_the_second(seconds: int) -> str:
+    return to_datetime(seconds * SECOND).isoformat()[:-6]
 
 
 def parse_time(text: str) -> int:

@@ -7,6 +7,9 @@ from ledger.kinds.kind import Event, Situation, require_ownership
 from ledger.record import WRITER_FIELDS, Record
 from ledger.roles import Author, Role
 
+# The fields whose ids must exist already.
+LINKS = frozenset({"support", "about", "supersedes"})
+
 _RESERVED_PREFIXES = ("resolver:", "operator:", "ledger:")
 
 
@@ -22,7 +25,13 @@ def references(event: Event) -> dict[str, str]:
 
 def admit(event: Event, uid: int, roles: tuple[Role, ...], situation: Situation) -> Role:
     """The first of these roles that permits the event. Raises Refusal if none does."""
-    _check_targets(event, situation)
+    kind, fields = event.kind, event.fields
+    if not LINKS.isdisjoint(fields):
+        _check_targets(event, situation)
+    elif (
+        not kind.rule and roles[0] in kind.roles and not fields["id"].startswith(_RESERVED_PREFIXES)
+    ):
+        return roles[0]  # most events: there is nothing to weigh
     refusal = None
     for role in roles:
         if role in event.kind.roles:

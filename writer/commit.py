@@ -1,18 +1,28 @@
 """Making a group of records durable in one transaction, and erased bodies gone from the disk."""
 
 import sqlite3
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from ledger.record import Record
 from ledger.storage.files import beside, sync
 from ledger.storage.reader import LOWEST_STORED_LEVEL, Reader, connect
 from ledger.storage.rows import INSERT
 from ledger.storage.schema import migrate
-from ledger.tree.merkle import Frontier, leaf_hash
+from ledger.tree.merkle import Frontier
 
 _BUSY_TIMEOUT_MS = 2_000
+
+
+NewRow = tuple[int, str, str, bytes, bytes, bytes]  # seq id kind header salt body
+
+
+class Group(NamedTuple):
+    """Records that commit together, in order: their rows by id, and their hashes."""
+
+    rows: dict[str, NewRow]
+    leaves: list[bytes]
 
 
 class Store:
@@ -39,32 +49,29 @@ class Store:
         sql = "SELECT 1 FROM records WHERE kind = 'redaction' LIMIT 1"
         self.scrubbed = self._db.execute(sql).fetchone() is None
 
-    def commit(self, records: Sequence[Record]) -> None:
+    def commit(self, group: Group) -> None:
         """Returns once the records are on disk. After sqlite3.Error, none of them counts."""
-        if not records:
+        if not group.rows:
             return
         tree = self.tree.copy()
         try:
             self._db.execute("BEGIN IMMEDIATE")
-            self._insert(records, tree)
+            self._insert(group, tree)
             self._db.execute("COMMIT")
         except sqlite3.Error:
             self._db.rollback()
             raise
         self.tree = tree
 
-    def _insert(self, records: Sequence[Record], tree: Frontier) -> None:
-        self._db.executemany(
-            INSERT, [(r.seq, r.id, r.kind, r.raw_header, r.salt, r.raw_body) for r in records]
-        )
-        for record in records:
-            if nodes := tree.push(leaf_hash(record.raw_header), LOWEST_STORED_LEVEL):
-                self._db.executemany("INSERT INTO tree VALUES (?, ?, ?)", nodes)
-            if record.kind == "redaction":
+    def _insert(self, group: Group, tree: Frontier) -> None:
+        self._db.executemany(INSERT, group.rows.values())
+        if nodes := tree.extend(group.leaves, LOWEST_STORED_LEVEL):
+            self._db.executemany("INSERT INTO tree VALUES (?, ?, ?)", nodes)
+        for row in group.rows.values():
+            if row[2] == "redaction":
                 self.scrubbed = False
-                self._db.execute(
-                    "UPDATE records SET salt = NULL, body = NULL WHERE id = ?", (record.about,)
-                )
+                erase = "UPDATE records SET salt = NULL, body = NULL WHERE id = ?"
+                self._db.execute(erase, (Record(*row[3:]).about,))
 
     def scrub(self) -> None:
         """Write the zeroed pages over the old ones and empty the log, unless a reader is in it.

@@ -30,7 +30,7 @@ class Desk:
         """Make the waiting group durable. If that fails: what to answer instead of receipts."""
         successor, self._successor = self._successor, None
         group = self.sequencer.take_group()
-        if not group:
+        if not group.rows:
             return None
         try:
             self._store.commit(group)

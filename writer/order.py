@@ -1,27 +1,25 @@
 """Giving admitted events their place in the chain, a request at a time."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from ledger import encoding, timestamps
 from ledger.errors import Refusal
 from ledger.event import check_header_size
 from ledger.kinds.kind import Event
-from ledger.record import FIRST_PREV, SALT_BYTES, Record, seal
+from ledger.record import FIRST_PREV, SALT_BYTES, Record, body_digest, seal
 from ledger.roles import Role
 from ledger.storage.reader import Reader, damaged
-from writer.admit import admit, check_duplicate, references
+from ledger.tree.merkle import leaf_hash
+from writer.admit import LINKS, admit, check_duplicate, references
 from writer.allowance import Allowances
+from writer.commit import Group, NewRow
 from writer.settings import Limits
 
 Receipt = dict[str, Any]
 
-_LONG_HEADER_BYTES = 1024
 
-
-@dataclass
 class _Draft:
     """One request's records, which join the group only if all of them are admitted.
 
@@ -29,75 +27,60 @@ class _Draft:
     asked and keeps none: a small request can name thousands of large ones.
     """
 
-    seq: int
-    prev: str
-    now: int
-    horizon_s: int
-    probes: frozenset[str]
-    ledger: Reader
-    group: Mapping[str, Record]
-    records: dict[str, Record] = field(default_factory=dict)
-    sizes: dict[str, int] = field(default_factory=dict)  # bytes, by role
-
-    def __post_init__(self) -> None:
-        self.time = timestamps.format_time(self.now)
+    def __init__(self, chain: "Sequencer", now: int) -> None:
+        self.seq, self.prev, self.probes = chain.seq, chain.prev, chain.probes
+        self.horizon_s, self._ledger, self._group = chain.horizon_s, chain.ledger, chain.group.rows
+        self.now = now
+        self.time = timestamps.format_time(now)
+        self.rows: dict[str, NewRow] = {}
+        self.leaves: list[bytes] = []
+        self.sizes: dict[str, int] = {}  # bytes, by role
 
     def record(self, id: str) -> Record:
-        if waiting := self.records.get(id) or self.group.get(id):
-            return Record(waiting.raw_header, waiting.salt, waiting.raw_body)
-        if (record := self.ledger.get(id)) is None:
+        if waiting := self.rows.get(id) or self._group.get(id):
+            return Record(*waiting[3:])
+        if (record := self._ledger.get(id)) is None:
             raise damaged(f"the record {id!r} cannot be found")
         return record
 
     def has_probe(self, name: str) -> bool:
         return name in self.probes
 
-    def submit(self, event: Event, uid: int, roles: tuple[Role, ...], stored: bool) -> Receipt:
-        id = event.fields["id"]
-        if stored or id in self.records or id in self.group:
+    def submit(self, event: Event, uid: int, roles: tuple[Role, ...], stored: set[str]) -> Receipt:
+        kind, fields, _, body = event
+        id = fields["id"]
+        if id in stored or id in self.rows or id in self._group:
             first = self.record(id)
             check_duplicate(event, uid, first)
             return {"id": id, "seq": first.seq, "hash": first.hash, "duplicate": True}
-        if named := references(event):
-            self._require(named)
+        if not LINKS.isdisjoint(fields):
+            self._require(references(event))
         role = admit(event, uid, roles, self)
-        body = event.encoded_body
-        if event.kind.name == "redaction":
-            body = _with_kept_terms(event.body, self.record(event.fields["about"]))
-        record = self.add(event.fields, body, uid, role)
-        if event.kind.name == "probe":
+        if kind.name == "redaction":
+            body = _with_kept_terms(event.body, self.record(fields["about"]))
+        elif kind.name == "probe":
             self.probes |= {event.body["name"]}
-        return {"id": id, "seq": record.seq, "hash": self.prev, "duplicate": False}
+        self.add(fields, body, uid, role)
+        return {"id": id, "seq": self.seq - 1, "hash": self.prev, "duplicate": False}
 
     def _require(self, named: dict[str, str]) -> None:
-        earlier = [id for id in named if id not in self.records and id not in self.group]
-        found = self.ledger.existing(earlier) if earlier else ()
+        earlier = [id for id in named if id not in self.rows and id not in self._group]
+        found = self._ledger.existing(earlier) if earlier else ()
         for id in earlier:
             if id not in found:
                 raise Refusal(
                     "unknown_reference", f"{named[id]}: no event has the id {id!r}. Append it first"
                 )
 
-    def add(self, fields: dict[str, Any], body: bytes, uid: int, role: str) -> Record:
-        record = seal(
-            fields,
-            body,
-            salt=os.urandom(SALT_BYTES),
-            seq=self.seq,
-            prev=self.prev,
-            time=self.time,
-            uid=uid,
-            role=role,
-        )
-        if len(record.raw_header) > _LONG_HEADER_BYTES:
-            check_header_size(len(record.raw_header))
-            # Parsed, its ids take ten times their bytes, and a commit needs none of them.
-            record.header.pop("parents", None)
-            record.header.pop("support", None)
-        self.seq, self.prev = self.seq + 1, record.hash
-        self.records[record.id] = record
-        self.sizes[role] = self.sizes.get(role, 0) + len(record.raw_header) + len(body)
-        return record
+    def add(self, fields: dict[str, Any], body: bytes, uid: int, role: str) -> None:
+        id, seq, salt = fields["id"], self.seq, os.urandom(SALT_BYTES)
+        header = seal(fields, body_digest(salt, body), seq, self.prev, self.time, uid, role)
+        check_header_size(len(header))
+        leaf = leaf_hash(header)
+        self.seq, self.prev = seq + 1, leaf.hex()
+        self.rows[id] = (seq, id, fields["kind"], header, salt, body)
+        self.leaves.append(leaf)
+        self.sizes[role] = self.sizes.get(role, 0) + len(header) + len(body)
 
 
 def _with_kept_terms(redaction: dict[str, Any], target: Record) -> bytes:
@@ -119,22 +102,22 @@ class Sequencer:
         clock: Callable[[], int] = timestamps.now,
         allowances: Allowances | None = None,
     ) -> None:
-        self._ledger = ledger
-        self._horizon_s = horizon_s
+        self.ledger = ledger
+        self.horizon_s = horizon_s
         self._clock = clock
         self.allowances = allowances or Allowances(Limits())
         self.rewind()
 
     def rewind(self) -> None:
         """Drop the waiting group, and go on from what is stored."""
-        self._group: dict[str, Record] = {}
+        self.group = Group({}, [])
         self.allowances.refund()
-        self.seq = self._ledger.size()
-        last = self._ledger.at(self.seq - 1) if self.seq else None
+        self.seq = self.ledger.size()
+        last = self.ledger.at(self.seq - 1) if self.seq else None
         self.prev = last.hash if last else FIRST_PREV
         self._time = timestamps.parse_time(last.time) if last else 0
-        probes = self._ledger.of_kind("probe")
-        self._probes = frozenset(probe.body["name"] for probe in probes if probe.body)
+        probes = self.ledger.of_kind("probe")
+        self.probes = frozenset(probe.body["name"] for probe in probes if probe.body)
 
     def submit(self, events: Sequence[Event], uid: int, roles: tuple[Role, ...]) -> list[Receipt]:
         """Add all of these events to the group, or raise Refusal and add none."""
@@ -147,12 +130,10 @@ class Sequencer:
         draft = self._draft()
         receipts: list[Receipt] = []
         for events in parts:
-            stored = self._ledger.existing([event.fields["id"] for event in events])
+            stored = self.ledger.existing([event.fields["id"] for event in events])
             try:
-                receipts.extend(
-                    draft.submit(event, uid, roles, event.fields["id"] in stored)
-                    for event in events
-                )
+                for event in events:
+                    receipts.append(draft.submit(event, uid, roles, stored))
             except Refusal as refusal:
                 refusal.index = len(receipts)
                 raise
@@ -172,22 +153,20 @@ class Sequencer:
         draft.add({"kind": kind, "id": id}, encoding.dumps(body), os.geteuid(), "writer")
         self._accept(draft)
 
-    def take_group(self) -> list[Record]:
+    def take_group(self) -> Group:
         """Hand over the waiting records. If they fail to commit, call `rewind`."""
-        group, self._group = self._group, {}
-        return list(group.values())
+        group, self.group = self.group, Group({}, [])
+        return group
 
     def today(self) -> str:
         return self._draft().time[:10]
 
     def _draft(self) -> _Draft:
         # A clock that steps back holds record times still until it has caught up.
-        now = max(self._time, self._clock())
-        return _Draft(
-            self.seq, self.prev, now, self._horizon_s, self._probes, self._ledger, self._group
-        )
+        return _Draft(self, max(self._time, self._clock()))
 
     def _accept(self, draft: _Draft) -> None:
         self.seq, self.prev, self._time = draft.seq, draft.prev, draft.now
-        self._probes = draft.probes
-        self._group |= draft.records
+        self.probes = draft.probes
+        self.group.rows.update(draft.rows)
+        self.group.leaves.extend(draft.leaves)

@@ -1,6 +1,7 @@
 """The writer from start to stop."""
 
 import fcntl
+import gc
 import resource
 import socket
 from collections.abc import Iterator
@@ -64,6 +65,9 @@ def run(settings: Settings) -> None:
             if failure := desk.commit():
                 raise failure
         desk.do_chores()
+        # A batch makes thousands of objects and no cycles, so the collector need hardly look.
+        gc.freeze()
+        gc.set_threshold(50_000)
         with _listening(settings.socket) as listener:
             Server(listener, desk, grants, limits).run()
         desk.do_chores()

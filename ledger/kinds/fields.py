@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Annotated, Any
 
 from pydantic import (
@@ -50,6 +51,8 @@ class Body(Strict):
 
 def identifier(max_bytes: int) -> Callable[[str], str]:
     def check(text: str) -> str:
+        if text.isprintable() and " " not in text and 0 < len(text.encode()) <= max_bytes:
+            return text
         if not text or _SPACE_OR_CONTROL.search(text):
             raise ValueError("must not be empty or hold spaces or control characters")
         if len(text.encode()) > max_bytes:
@@ -59,6 +62,7 @@ def identifier(max_bytes: int) -> Callable[[str], str]:
     return check
 
 
+@lru_cache(maxsize=1024)  # a source or a stream comes again and again
 def _label(text: str) -> str:
     if _CONTROL.search(text):
         raise ValueError("must not hold control characters")

@@ -95,6 +95,9 @@ class Reader:
 
     def existing(self, ids: Collection[str]) -> set[str]:
         """Like `find`, without reading the records."""
+        if len(ids) == 1:
+            found = self.connection.execute("SELECT 1 FROM records WHERE id = ?", (*ids,))
+            return set(ids) if found.fetchone() else set()
         sql = "SELECT id FROM records WHERE id IN (SELECT value FROM json_each(?))"
         return {id for (id,) in self.connection.execute(sql, (_array(ids),))}
 

@@ -1,6 +1,6 @@
 """RFC 6962 Merkle trees, over any way of reading the hash of a complete subtree."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from hashlib import sha256
 from typing import NamedTuple
 
@@ -63,6 +63,23 @@ class Frontier:
                 completed.append(Node(level, index, top))
         self.hashes.append(top)
         self.size += 1
+        return completed
+
+    def extend(self, leaves: Iterable[bytes], report_from: int = 64) -> list[Node]:
+        """As `push` for each leaf, but a level at a time, which is quicker for many."""
+        completed: list[Node] = []
+        unpaired = []
+        level, first, row = 0, self.size, list(leaves)
+        self.size += len(row)
+        while row:
+            if first & 1:
+                row.insert(0, self.hashes.pop())
+            if len(row) & 1:
+                unpaired.append(row.pop())
+            level, first, row = level + 1, first >> 1, list(map(node_hash, row[::2], row[1::2]))
+            if level >= report_from:
+                completed += (Node(level, *numbered) for numbered in enumerate(row, first))
+        self.hashes += reversed(unpaired)
         return completed
 
     def root(self) -> bytes:

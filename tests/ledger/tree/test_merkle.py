@@ -1,6 +1,8 @@
 from itertools import combinations_with_replacement
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from pymerkle import InmemoryTree
 
 from ledger.tree import merkle
@@ -73,3 +75,13 @@ def test_consistency_holds_for_a_prefix_only():
 )
 def test_a_tile_is_named_in_groups_of_three_digits(tile, path):
     assert tile_path(*tile) == path
+
+
+@given(st.lists(st.integers(0, 40), max_size=8))
+def test_adding_leaves_in_runs_is_adding_them_one_by_one(runs):
+    singly, in_runs = merkle.Frontier(), merkle.Frontier()
+    for length in runs:
+        leaves = [merkle.leaf_hash(b"%d" % (singly.size + n)) for n in range(length)]
+        nodes = [node for leaf in leaves for node in singly.push(leaf, report_from=2)]
+        assert sorted(in_runs.extend(leaves, report_from=2)) == sorted(nodes)
+        assert (in_runs.size, in_runs.hashes) == (singly.size, singly.hashes)
