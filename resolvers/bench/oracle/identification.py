@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import product
 
 from resolvers.bench.contracts.classes import Candidates, Graph
 from resolvers.bench.contracts.models import Model
@@ -33,7 +34,7 @@ class Range:
 def identify(declared: Candidates | Graph, query: Quantity, limits: Limits) -> Range:
     """Raises Impossible if no model fits, and TooHard past a limit."""
     if isinstance(declared, Graph):
-        least, most = extremes(declared, query, limits)
+        least, most = _extremes(declared, query, limits)
         # The solver works in floats. What it proposes counts only once the oracle has checked it.
         if not all(belongs(model, declared, limits) for model in (least, most)):
             raise TooHard("a bound is only approached. State how likely each fact's condition is")
@@ -81,6 +82,14 @@ def value_if_possible(model: Model, query: Quantity, limits: Limits) -> Fraction
         return None
 
 
+def _extremes(graph: Graph, query: Quantity, limits: Limits) -> list[Model]:
+    if len(graph.groups()) < 2:
+        return extremes(graph, query, limits)
+    from resolvers.bench.oracle import partial_confounding  # numpy and scipy are slow to load
+
+    return partial_confounding.extremes(graph, query, limits)
+
+
 def _fits_facts(model: Model, declared: Candidates | Graph, limits: Limits) -> bool:
     for fact in declared.facts:
         value = value_if_possible(model, fact.query, limits)
@@ -104,8 +113,29 @@ def _has_graph(model: Model, graph: Graph, limits: Limits) -> bool:
         shared = any(own & reads[other] for other in equations if other != name)
         if shared or space.probability(space.under({})[name]) != exact(bias):
             return False
-    return not any(
+    return _groups_are_independent(space, graph) and not any(
         space.under(row)[child] & ~space.under(row | {parent: 1})[child]
         for parent, child in graph.monotone
         for row in settings(graph.parents[child])
     )
+
+
+def _groups_are_independent(space: StateSpace, graph: Graph) -> bool:
+    """Whether the way in which each group responds says nothing about those before it."""
+    if len(groups := graph.groups()) < 2:
+        return True
+    earlier = [space.certain]
+    for group in groups:
+        ways = [space.certain]
+        for name in group:
+            for row in settings(graph.parents[name]):
+                on = space.under(row)[name]
+                ways = [part for way in ways for part in (way & on, way & ~on) if part]
+        weights = {event: space.probability(event) for event in (*earlier, *ways)}
+        pairs = list(product(earlier, ways))
+        if any(
+            abs(space.probability(a & b) - weights[a] * weights[b]) > AGREEMENT for a, b in pairs
+        ):
+            return False
+        earlier = [a & b for a, b in pairs if a & b]
+    return True
