@@ -8,7 +8,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from piper_ledger.agent.async_client import AsyncClient
     from piper_ledger.agent.client import Client
-    from piper_ledger.agent.markers import Marker, make_marker, make_marker_id, parse_markers, stamp
+    from piper_ledger.agent.markers import Marker, make_marker, parse_markers, stamp
     from piper_ledger.agent.recorder import Receipt
     from piper_ledger.agent.selfmodel.model import SelfModel
     from piper_ledger.agent.selfmodel.reflector import Reflector
@@ -37,7 +37,6 @@ __all__ = [
     "StalePremiseWarning",
     "Unreachable",
     "make_marker",
-    "make_marker_id",
     "parse_markers",
     "stamp",
 ]
@@ -51,7 +50,6 @@ _MODULES = {
     "SpanExporter": "otel.exporter",
     "Marker": "agent.markers",
     "make_marker": "agent.markers",
-    "make_marker_id": "agent.markers",
     "parse_markers": "agent.markers",
     "stamp": "agent.markers",
 }
