@@ -79,7 +79,8 @@ def main(words: Sequence[str]) -> int:
     try:
         options = _options(words)
         home = Home(options.get("--home"), skim=True)
-        counts = record(sys.stdin.buffer.read(), home, options.get("--source", SOURCE))
+        data = sys.stdin.buffer.read() if sys.stdin else b""
+        counts = record(data, home, options.get("--source", SOURCE))
     except (LedgerError, OSError) as error:
         if "--json" in words:
             reason = {"code": getattr(error, "code", "invalid"), "message": str(error)}

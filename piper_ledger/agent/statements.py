@@ -61,7 +61,7 @@ class Statements(ABC, Generic[Result]):
         text: str,
         probability: float,
         *,
-        within: float | None = None,
+        within: float | timedelta | None = None,
         start: str | datetime | None = None,
         end: str | datetime | None = None,
         criterion: Mapping[str, Any] | None = None,
@@ -77,7 +77,8 @@ class Statements(ABC, Generic[Result]):
         if (within is None) == (end is None):
             raise TypeError("predict() takes either within= (seconds) or end= (a time)")
         if within is not None:
-            end = datetime.now(UTC) + timedelta(seconds=within)
+            length = within if isinstance(within, timedelta) else timedelta(seconds=within)
+            end = datetime.now(UTC) + length
         body = given(
             text=text,
             probability=probability,
@@ -186,6 +187,9 @@ class Statements(ABC, Generic[Result]):
     def _state(self, event: Mapping[str, Any]) -> Result: ...
 
     def _record(self, kind: str, body: dict[str, Any], fields: Fields) -> Result:
+        # Said here, or a spooled event would be refused long after its caller has moved on.
+        if unknown := fields.keys() - Fields.__optional_keys__:
+            raise TypeError(f"{min(unknown)}: unknown argument. Free-form data goes in meta=")
         event = given(**fields)
         if "meta" in event:
             body["meta"] = event.pop("meta")

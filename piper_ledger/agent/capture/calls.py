@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from typing import Any, Protocol, Self
 
 from piper_ledger.agent import wire
-from piper_ledger.agent.capture import inheritance, premises
+from piper_ledger.agent.capture import premises
 from piper_ledger.agent.capture import scope as scopes
 from piper_ledger.agent.capture.scope import Scope
 from piper_ledger.agent.capture.values import Snapshots
@@ -16,6 +16,9 @@ from piper_ledger.agent.spooling.courier import warn
 from piper_ledger.errors import LedgerError
 
 Cost = Mapping[str, Any]
+COST_FIELDS = frozenset(
+    {"input_tokens", "output_tokens", "cached_tokens", "amount", "currency", "priced_on", "retries"}
+)
 
 current: ContextVar["Call | None"] = ContextVar("piper_ledger.call", default=None)
 
@@ -38,6 +41,12 @@ class Call:
     `status` is worked out from how the call ends, unless it is set, as to "partial".
     """
 
+    # So that a misspelt attribute is an error, and not a cost or result that goes unrecorded.
+    __slots__ = (
+        *("id", "result", "cost", "status", "mitigations"),
+        *("_recorder", "_snapshots", "_scope", "_at", "_started", "_outer", "_inner", "_awaits"),
+    )
+
     def __init__(self, recorder: Recorder, snapshots: Snapshots, scope: Scope) -> None:
         self.id = wire.new_id()
         self.result: Any = None
@@ -47,6 +56,7 @@ class Call:
         self._recorder = recorder
         self._snapshots = snapshots
         self._scope = scope
+        self._awaits = False
 
     def __enter__(self) -> Self:
         self._prepare()
@@ -54,9 +64,12 @@ class Call:
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         self._step_out()
-        self._keep(self._finish(error), error)
+        if not self._awaits:
+            self._keep(self._finish(error), error)
 
     async def __aenter__(self) -> Self:
+        if self._awaits:  # begun by a plain function, whose coroutine now carries it on
+            return self._step_in()
         await self._prepare_off_the_loop()
         return self._start()._step_in()
 
@@ -74,18 +87,19 @@ class Call:
         raise NotImplementedError
 
     def _start(self) -> Self:
-        inheritance.install()
         self._at = wire.timestamp()
         self._started = time.perf_counter()
+        self._inner: tuple[Scope | None, Call | None] = self._scope._replace(parent=self.id), self
         return self
 
     def _step_in(self) -> Self:
         self._outer = scopes.current(), current.get()
-        scopes.enter(self._scope._replace(parent=self.id))
-        current.set(self)
+        scopes.enter(self._inner[0])
+        current.set(self._inner[1])
         return self
 
     def _step_out(self) -> None:
+        self._inner = scopes.current(), current.get()  # a generator may yield inside a block
         scope, call = self._outer
         ours = scope and scope.home == self._scope.home
         scopes.enter(scope._replace(parent=self.id) if scope and ours else scope)
@@ -98,8 +112,16 @@ class Call:
         if error is not None and not isinstance(error, GeneratorExit):
             measured["error"] = self._snapshots.of(_describe(error))
         if self.cost is not None:
-            measured["cost"] = self._snapshots.of(self.cost)
+            measured |= self._sorted_cost(self._snapshots.of(self.cost))
         return self._events(measured, error)
+
+    def _sorted_cost(self, cost: Any) -> dict[str, Any]:
+        """A provider's own usage report would have the writer refuse the whole event."""
+        if isinstance(cost, dict) and cost.keys() <= COST_FIELDS:
+            return {"cost": cost}
+        warn(f"the cost of call {self.id} is kept in meta: a cost has only {sorted(COST_FIELDS)}")
+        known = {k: cost[k] for k in cost if k in COST_FIELDS} if isinstance(cost, dict) else {}
+        return {"meta": {"cost": cost}} | ({"cost": known} if known else {})
 
     def _event(self, kind: str, body: dict[str, Any]) -> Event:
         event = {"kind": kind, "id": self.id, "at": self._at, "body": body}
@@ -121,6 +143,8 @@ class Call:
 
 
 class ModelCall(Call):
+    __slots__ = ("_model",)
+
     def __init__(self, recorder: Recorder, snapshots: Snapshots, scope: Scope, model: str) -> None:
         super().__init__(recorder, snapshots, scope)
         self._model = model
@@ -128,11 +152,16 @@ class ModelCall(Call):
     def _events(self, measured: dict[str, Any], error: BaseException | None) -> list[Event]:
         reply = self._snapshots.of("" if self.result is None else self.result)
         body = {"role": "assistant", "text": "", "model": self._model, **measured}
-        body |= {"text": reply} if isinstance(reply, str) else {"meta": {"result": reply}}
+        if isinstance(reply, str):
+            body["text"] = reply
+        else:
+            body["meta"] = {**measured.get("meta", {}), "result": reply}
         return [self._event("message", body)]
 
 
 class ToolCall(Call):
+    __slots__ = ("_args", "_expectation", "_is_checked", "_success", "_tool")
+
     def __init__(
         self,
         recorder: Recorder,

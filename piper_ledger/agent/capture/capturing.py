@@ -3,10 +3,11 @@
 import os
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, overload
 
 from piper_ledger.agent import wire
-from piper_ledger.agent.capture import calls, premises
+from piper_ledger.agent.capture import calls, inheritance, premises
 from piper_ledger.agent.capture.calls import Call, Cost, Expectation, ModelCall, ToolCall
 from piper_ledger.agent.capture.runs import ActingOn, Run, narrowed
 from piper_ledger.agent.capture.scope import OnStale
@@ -74,6 +75,7 @@ class Capturing:
         spool: bool | str | os.PathLike[str] | None = None,
         timeout: float = 60.0,
         retry_for: float = 5.0,
+        propagate: bool = True,
     ) -> None:
         """`source` and `stream` go on every event that names none. `roles` narrows what the
         connection may do. `timeout` bounds the wait for each reply.
@@ -82,10 +84,22 @@ class Capturing:
         the spool. With `spool=True`, or a directory for it, everything does, and with
         `spool=False` nothing. What is not spooled is retried for `retry_for` seconds, unchanged,
         so that it is never stored twice.
+
+        To carry a run into threads, pools and child processes, the first run or call wraps the
+        standard library's ways of starting them. With `propagate=False` this client wraps nothing.
         """
+        if isinstance(roles, str):
+            raise TypeError(f"roles is a list of names, such as [{roles!r}]")
         defaults = given(source=source, stream=stream)
         self._recorder = Recorder(Home(home), defaults, roles, spool, timeout, retry_for)
         self._snapshots = Snapshots(self._recorder.scrubber)
+        self._propagates = propagate
+        self._options = defaults | given(home=self._recorder.home.name, roles=roles, spool=spool)
+        self._options |= given(timeout=timeout, retry_for=retry_for, propagate=propagate)
+
+    def __reduce__(self) -> tuple[Callable[[], "Capturing"], tuple[()]]:
+        """Another process gets a client like this one, with connections of its own."""
+        return partial(type(self), **self._options), ()
 
     def run(
         self,
@@ -102,6 +116,7 @@ class Capturing:
         Each takes the one before it as its parent, also in the tasks, threads and processes that
         are started inside. `acts_on` and `on_stale` are as for `acting_on`.
         """
+        self._propagate()
         body = given(model=model, prompt_version=prompt_version, commit=commit)
         return Run(self._recorder, stream, body, premises.ids(acts_on), premises.policy(on_stale))
 
@@ -111,6 +126,7 @@ class Capturing:
         Before each call of a `tool`, a premise that has fallen gives a StalePremiseWarning. With
         `on_stale="raise"` the call raises StalePremise instead of running; "ignore" asks nothing.
         """
+        self._propagate()
         return ActingOn(self._recorder, premises.ids(ids), premises.policy(on_stale))
 
     @overload
@@ -152,7 +168,7 @@ class Capturing:
         `capability`, `strategy` and `urgency` (0 to 1) record the call in the self-model, whose
         advice for it is then in `current_call.mitigations`.
         """
-        from piper_ledger.agent.capture.wrapping import wrap  # `inspect` is slow to import
+        from piper_ledger.agent.capture.wrapping import name_of, wrap  # `inspect` loads slowly
 
         premises.policy(on_stale)
         expect = _expectations(success, capability, strategy, urgency)
@@ -163,9 +179,10 @@ class Capturing:
                 return type(function)(decorate(function.__func__))
             if not callable(function):
                 raise TypeError("tool() decorates a function. To rename it, use tool(name=...)")
-            tool = name or str(getattr(function, "__name__", type(function).__name__))
+            tool = name or name_of(function)
 
             def new_call(named: dict[str, Any], args: Any, kwargs: Mapping[str, Any]) -> Call:
+                self._propagate()
                 ids = premises.ids(rests_on(*args, **kwargs)) if callable(rests_on) else rests_on
                 scope = narrowed(self._recorder, ids, on_stale)
                 chance = success(*args, **kwargs) if callable(success) else success
@@ -200,6 +217,7 @@ class Capturing:
 
     def model_call(self, model: str) -> Call:
         """A block that times a call of a model. Set `result` and `cost` on what it gives."""
+        self._propagate()
         return ModelCall(self._recorder, self._snapshots, narrowed(self._recorder, (), None), model)
 
     @property
@@ -208,6 +226,10 @@ class Capturing:
         if (call := calls.current.get()) is None:
             raise LookupError("current_call is for use inside a function decorated with tool")
         return call
+
+    def _propagate(self) -> None:
+        if self._propagates:
+            inheritance.install()
 
     def _premises(
         self, ids: Iterable[str], on_stale: OnStale | None

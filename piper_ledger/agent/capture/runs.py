@@ -3,7 +3,6 @@
 from typing import Any, Self
 
 from piper_ledger.agent import wire
-from piper_ledger.agent.capture import inheritance
 from piper_ledger.agent.capture import scope as scopes
 from piper_ledger.agent.capture.scope import OnStale, Scope
 from piper_ledger.agent.capture.waiting import off_the_loop
@@ -27,7 +26,6 @@ class ActingOn:
         self._terms = acts_on, on_stale
 
     def __enter__(self) -> None:
-        inheritance.install()
         self._outer = scopes.current()
         scopes.enter(narrowed(self._recorder, *self._terms))
 
@@ -58,6 +56,8 @@ class Run:
         self.id = wire.new_id()
         self.stream = stream or recorder.defaults.get("stream") or f"run-{self.id}"
         # Said now, or each event of the run would be refused and set aside.
+        if not isinstance(self.stream, str):
+            raise TypeError(f"stream: must be text, got {self.stream!r}")
         if not self.stream.isprintable() or len(self.stream.encode()) > 200:
             raise ValueError("stream: must be at most 200 bytes long, with no control characters")
         self._recorder = recorder
@@ -83,7 +83,6 @@ class Run:
         return self._recorder.place({**event, "body": self._body}, self._recorder.scope())
 
     def _open(self) -> Self:
-        inheritance.install()
         self._outer = scopes.current()
         inner = narrowed(self._recorder, *self._terms)
         scopes.enter(inner._replace(stream=self.stream, parent=self.id))

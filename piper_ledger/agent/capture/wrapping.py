@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import AsyncGenerator, Callable, Generator
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
 from contextvars import ContextVar
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -77,7 +77,16 @@ def wrap(
 
     def plain(*args: Any, **kwargs: Any) -> Any:
         with begin(args, kwargs) as call:
-            return returned(call, function(*args, **kwargs))
+            result = function(*args, **kwargs)
+            if not inspect.iscoroutine(result):
+                return returned(call, result)
+            # A plain decorator around a coroutine function: the work has yet to be done.
+            call._awaits = True
+            return rest_of(call, result)
+
+    async def rest_of(call: Call, pending: Awaitable[Any]) -> Any:
+        async with call:
+            return returned(call, await pending)
 
     async def coroutine(*args: Any, **kwargs: Any) -> Any:
         async with begin(args, kwargs) as call:
@@ -149,6 +158,12 @@ def _hand_over(call: Call, items: list[Any], item: Any) -> None:
     elif len(items) == _ITEMS_KEPT:  # it may never end, and must not fill the agent's memory
         items.append({"$excerpt": f"the first {_ITEMS_KEPT} items", "reason": "too_large"})
     call._step_out()
+
+
+def name_of(function: Function) -> str:
+    if isinstance(function, functools.partial) and not hasattr(function, "__name__"):
+        return name_of(function.func)
+    return str(getattr(function, "__name__", type(function).__name__))
 
 
 def _is_async(function: Function) -> bool:

@@ -1,11 +1,14 @@
 import asyncio
+import functools
 import hashlib
 import inspect
 import json
+import pickle
 import subprocess
 import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 
 import pytest
 from hypothesis import given
@@ -14,8 +17,10 @@ from hypothesis import strategies as st
 from harness.agents import recorded, run_agent
 from ledger import encoding
 from ledger.event import read_event
+from ledger.kinds.activity import Cost
 from piper_ledger import Client, StalePremise, StalePremiseWarning, Unreachable
 from piper_ledger.agent import wire
+from piper_ledger.agent.capture.calls import COST_FIELDS
 from piper_ledger.agent.capture.values import MAX_BYTES, Snapshots
 from piper_ledger.agent.scrubbing import Scrubber
 
@@ -289,3 +294,70 @@ def test_the_writer_takes_the_snapshot_of_any_value(shape):
     body = {"tool": "t", "status": "ok", "result": snapshot(odd(shape))}
     (event,) = encoding.parse(wire.encode([{"kind": "tool", "body": body}]).strip())
     assert read_event(event).body == body
+
+
+def test_coroutine_behind_a_plain_decorator_is_recorded_as_it_ends(site, ledger):
+    async def divide(n):
+        await asyncio.sleep(0)
+        ledger.current_call.cost = {"retries": n}
+        return 1 / n
+
+    tool = ledger.tool(lambda n: divide(n))
+    assert asyncio.run(tool(2)) == 0.5
+    with pytest.raises(ZeroDivisionError):
+        asyncio.run(tool(0))
+    assert [(b["status"], b.get("result"), b["cost"]["retries"]) for b in bodies(site)] == [
+        ("ok", 0.5, 2),
+        ("error", None, 0),
+    ]
+
+
+def test_generator_keeps_its_own_blocks_across_a_yield(site, ledger):
+    premise = ledger.evidence("df", 0.99)
+    act = ledger.tool(functools.partial(max, 1))
+
+    @ledger.tool
+    def steps():
+        with ledger.acting_on(premise.id, on_stale="ignore"):
+            yield
+            act(2)
+
+    for _ in steps():
+        act(3)
+    between, inside, _ = recorded(site, "tool")
+    assert (between.get("support"), inside["support"]) == (None, [[premise.id]])
+    assert inside["body"]["tool"] == "max"
+
+
+def test_cost_in_a_providers_own_shape_loses_no_event(site, ledger, caplog):
+    usage = {"input_tokens": 3, "service_tier": "standard"}
+    ledger.tool(cost=0.25)(lambda: 1)()
+    with ledger.model_call("m") as call:
+        call.cost, call.result = usage, ["part"]
+        with pytest.raises(AttributeError):
+            call.costs = usage
+    tool, reply = (item["body"] for item in recorded(site))
+    assert (tool.get("cost"), tool["meta"]) == (None, {"cost": 0.25})
+    assert reply["cost"] == {"input_tokens": 3}
+    assert reply["meta"] == {"cost": usage, "result": ["part"]}
+    assert "is kept in meta" in caplog.text
+    assert Cost.model_fields.keys() == COST_FIELDS
+
+
+def test_wrong_argument_is_said_at_once_and_not_spooled(absent):
+    for wrong in (
+        lambda: absent.claim("Full disk", confidnce=0.3),
+        lambda: absent.claim("Full disk", kind="marker"),
+        lambda: absent.run(42),
+        lambda: Client(roles="agent"),
+    ):
+        with pytest.raises(TypeError):
+            wrong()
+    assert absent.flush(0)
+
+
+def test_client_can_be_sent_to_another_process(site, ledger):
+    ledger.evidence("df", 0.99)
+    with pickle.loads(pickle.dumps(ledger)) as copy:
+        copy.predict("It holds", 0.5, within=timedelta(hours=1))
+    assert [item["source"] for item in recorded(site)] == ["test", "test"]
