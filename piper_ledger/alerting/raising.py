@@ -22,8 +22,15 @@ Event = dict[str, Any]
 
 
 def raise_alerts(access: Access, settings: AlertSettings) -> None:
+    # A failed check comes first and alone: the damage that it found may break the other queries.
+    _append(access, _announcements(access, "check"))
+    _append(access, _announcements(access, None))
+    _append(access, _silences(access, settings))
+
+
+def _append(access: Access, found: Iterator[Event]) -> None:
     events: dict[str, Event] = {}
-    for event in (*_announcements(access), *_silences(access, settings)):
+    for event in found:
         events.setdefault(event["id"], event)
     for event in list(events.values())[:_MOST_AT_ONCE]:
         try:
@@ -42,8 +49,8 @@ def allowed_silence_s(source: Mapping[str, Any], chosen: Mapping[str, float]) ->
     return float(max(_SHORTEST_SILENCE_S, _USUAL_GAPS * source["longest_gap_s"]))
 
 
-def _announcements(access: Access) -> Iterator[Event]:
-    for item in access.ask("inbox", unalerted=True, limit=_EVERY)["items"]:
+def _announcements(access: Access, type: str | None) -> Iterator[Event]:
+    for item in access.ask("inbox", type=type, unalerted=True, limit=_EVERY)["items"]:
         alert = item["alert"]
         yield _alert(alert["id"], item["type"], item["urgency"], alert["text"], item["about"])
 

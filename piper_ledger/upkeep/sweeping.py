@@ -103,6 +103,17 @@ def preview(ask: Ask, found: Sweep) -> dict[str, Any]:
     }
 
 
+def quoting(ask: Ask, erased: Sweep) -> list[dict[str, Any]]:
+    """The self-model's events that were derived from what has just been erased."""
+    ids = {target["id"] for target in erased.targets}
+    return [
+        {name: item[name] for name in ("id", "seq", "kind")}
+        | {"why": f"{item['id']} may quote it: redact that too"}
+        for item in ask("self_quotations", limit=2**31)["items"]
+        if not ids.isdisjoint(item["quotes"])
+    ]
+
+
 def sweep(home: Home, selection: Selection) -> Sweep:
     needle = Needle(selection.text) if selection.text else None
     found = Sweep()

@@ -80,6 +80,8 @@ def command(
         _show_preview(result)
     if not dry_run and reason and found.targets and (ids or yes or _confirmed(result["total"])):
         result |= erase(call.home, found.targets, reason, wait) | {"done": True}
+        if given["search"] is None:  # a search finds the copies itself
+            result["remains"] += sweeping.quoting(call.ask, found)
     else:
         result["pending"] = [] if found.targets else unscrubbed(call.home)
     call.show(result, _show_result)
@@ -153,7 +155,7 @@ def _show_result(result: dict[str, Any]) -> None:
 
 def _show_out_of_reach(result: dict[str, Any]) -> None:
     if remains := result["remains"]:
-        say(f"The text remains in these records ({len(remains):,}):", fg="yellow")
+        say(f"What was to be erased may remain in these records ({len(remains):,}):", fg="yellow")
         table(("seq", "kind", "why"), ((r["seq"], r["kind"], r["why"]) for r in remains[:_SHOWN]))
     if result["copies"]:
         say("These copies were made since, and no redaction reaches them:")

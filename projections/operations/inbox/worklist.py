@@ -1,6 +1,7 @@
 """Gathering the concerns, less those that have been reviewed."""
 
 from collections import Counter
+from collections.abc import Callable, Iterator
 from typing import Annotated, get_args
 
 from typing_extensions import TypedDict
@@ -14,22 +15,23 @@ from projections.views import Views
 
 ALERT_ID = "resolver:alert:{}"
 
-_FINDERS = (
-    faults.failed_upkeep,
-    faults.secrets,
-    faults.failing_probes,
-    faults.silences,
-    faults.quotas,
-    faults.halts,
-    faults.other_alerts,
-    faults.undelivered,
-    judgements.breached_canaries,
-    judgements.stale_beliefs,
-    judgements.conflicts,
-    judgements.disputes,
-    judgements.awaited_rulings,
-    judgements.proposals,
-)
+# Each with the types that it gives, so that asking for one type reads nothing else.
+_FINDERS: dict[Callable[[Views], Iterator[Concern]], tuple[ItemType, ...]] = {
+    faults.failed_upkeep: ("check", "witness", "backup"),
+    faults.secrets: ("secret",),
+    faults.failing_probes: ("probe",),
+    faults.silences: ("silent_source",),
+    faults.quotas: ("quota",),
+    faults.halts: ("halt",),
+    faults.other_alerts: ("alert",),
+    faults.undelivered: ("undelivered",),
+    judgements.breached_canaries: ("canary",),
+    judgements.stale_beliefs: ("stale_action", "stale", "reasserted"),
+    judgements.conflicts: ("contradiction",),
+    judgements.disputes: ("dispute",),
+    judgements.awaited_rulings: ("ruling", "rulings"),
+    judgements.proposals: ("proposal",),
+}
 _URGENCIES = get_args(Urgency)
 _WIDTH = 400
 
@@ -87,7 +89,8 @@ def inbox(
 
     found = [
         (concern, review_of(concern))
-        for find in _FINDERS
+        for find, types in _FINDERS.items()
+        if type in (None, *types)
         for concern in find(views)
         if type in (None, concern.type)
         and (since or concern.since) <= concern.since <= (until or concern.since)

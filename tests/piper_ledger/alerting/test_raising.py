@@ -1,3 +1,6 @@
+import sqlite3
+from contextlib import closing, suppress
+
 import pytest
 
 from harness.accounts import OPERATOR
@@ -7,6 +10,7 @@ from piper_ledger.alerting.secrets import SecretScan
 from piper_ledger.alerting.settings import AlertSettings
 from piper_ledger.home import Home
 from piper_ledger.upkeep.results import record_result
+from piper_ledger.upkeep.routine import Routine, look_after
 
 HOUR = 3600
 KEY = "AKIA" + "Q7RT2MXW4PLB6ZCD"
@@ -100,3 +104,23 @@ def test_a_secret_is_found_once_across_restarts_and_leaves_the_inbox_when_redact
     for id in (own, known):
         history.add("redaction", {"reason": "leak"}, by=OPERATOR, about=id)
     assert history.ask("inbox")["total"] == 0
+
+
+@pytest.mark.parametrize(
+    "damage",
+    ["UPDATE records SET body = '{' WHERE id = 't'", "DELETE FROM records WHERE id = 't'"],
+)
+def test_damage_that_breaks_the_inbox_is_still_told_as_a_failed_check(history, alerts, damage):
+    history.add("evidence", {"origin": "df", "content": 1}, id="e")
+    history.add("tool", {"tool": "rm", "status": "ok"}, id="t", support=[["e"]])
+    history.add("retraction", {"reason": "wrong"}, about="e")
+    assert alerts() == ["stale_action"]
+    history.sign()
+    with closing(sqlite3.connect(history.home.path("ledger"))) as db:
+        db.executescript(
+            f"DROP TRIGGER bodies_are_only_erased; DROP TRIGGER records_are_never_deleted; {damage}"
+        )
+    look_after(history.home, history.access(), Routine())
+    with suppress(Exception):
+        alerts()
+    assert history.ask("alerts")["items"][0]["type"] == "check"

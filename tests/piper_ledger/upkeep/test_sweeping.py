@@ -85,3 +85,11 @@ def test_a_wrong_call_erases_nothing(site, words):
     site.send(evidence("ab of hush1", id="e", stream="s"))
     assert site.run("redact", *words, "--reason", "because of hush1", "--yes").status == 2
     assert erased(site) == set()
+
+
+def test_a_redaction_by_id_names_the_self_models_events_that_may_quote_it(site):
+    action = {"kind": "self.action", "id": "call:action", "body": {"capability": "sql", "text": "hush1"}}
+    call = {"kind": "tool", "id": "call", "body": {"tool": "hush1", "status": "error"}}
+    site.send(action, call)
+    done = site.json("redact", "call", "--reason", "leak")
+    assert [item["id"] for item in done["remains"]] == ["call:action"]

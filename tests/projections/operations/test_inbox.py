@@ -3,6 +3,7 @@ import shlex
 import pytest
 
 from harness.accounts import AGENT, OPERATOR, RESOLVER
+from harness.selfmodel import SimulatedAgent
 from ledger.errors import Refusal
 from piper_ledger.upkeep.results import record_result
 
@@ -146,3 +147,29 @@ def test_a_check_is_one_problem_until_it_passes_or_finds_further_damage(history)
     assert (history.ask("upkeep")["verified"], alert_after("ok")) == (False, [])
     assert history.ask("upkeep")["verified_at"] == history.time()
     assert len({*first, *further, *alert_after("refused", 3)}) == 3
+
+
+def test_a_halt_is_an_alert_and_a_change_that_awaits_review_is_only_an_item(history):
+    agent = SimulatedAgent(history)
+    proposal = agent.propose("beliefs", "lag", {"text": "The replica lags"})
+    decision = {"decision": "review", "reason": "It conflicts"}
+    history.add("self.decision", decision, by=RESOLVER, about=proposal, stream=f"self:{AGENT}")
+    agent.govern("self.halt")
+    assert ids(history) == [f"halt:{AGENT}", f"proposal:{proposal}"]
+    assert ids(history, unalerted=True) == [f"halt:{AGENT}"]
+    agent.govern("self.resume")
+    assert ids(history, type="halt") == []
+
+
+def test_a_canary_that_says_roll_back_is_an_alert_until_it_is_withdrawn(history):
+    plan = {"model": "new", "control": "concurrent", "runs": 12, "until": history.time(3600)}
+    plan |= {"max_coverage_drop": 0.3, "max_cost_increase": 0.25, "max_latency_increase": 0.25}
+    canary = history.add("canary", plan, by=OPERATOR)
+    for number in range(12):
+        for model, cost in (("new", 9), ("old", 1)):
+            history.add("run", {"model": model}, stream=f"{model}-{number}")
+            spent = {"cost": {"amount": cost + number / 100}, "duration_ms": 100 + number}
+            history.add("tool", TOOL | spent, stream=f"{model}-{number}")
+    assert ids(history, unalerted=True) == [f"canary:{canary}"]
+    retract(history, canary, by=OPERATOR)
+    assert ids(history) == []
