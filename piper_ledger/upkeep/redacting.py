@@ -17,19 +17,13 @@ from projections.operations.redactions import redactions
 _BATCH = 1_000
 
 
-def redact(home: Home, ids: Sequence[str], reason: str, wait_s: float) -> dict[str, Any]:
-    """A body that is erased already is not redacted twice, so this can be run to see how it stands.
-
-    `pending` names the processes whose files may still hold one, and `copies` what is out of reach.
-    """
-    ask = open_access(home).ask
-    return erase(home, [ask("show", id=id) for id in dict.fromkeys(ids)], reason, wait_s)
-
-
 def erase(
     home: Home, targets: Sequence[Mapping[str, Any]], reason: str, wait_s: float
 ) -> dict[str, Any]:
-    """As `redact`, for records that have been read: each has `id`, `seq` and perhaps `redacted`."""
+    """Each target has `id`, `seq` and perhaps `redacted`: a body is not redacted twice.
+
+    `pending` names the processes whose files may still hold one, and `copies` what is out of reach.
+    """
     access = open_access(home, ["operator"])
     events = [
         {"kind": "redaction", "about": target["id"], "body": {"reason": reason}}

@@ -88,7 +88,11 @@ def test_a_wrong_call_erases_nothing(site, words):
 
 
 def test_a_redaction_by_id_names_the_self_models_events_that_may_quote_it(site):
-    action = {"kind": "self.action", "id": "call:action", "body": {"capability": "sql", "text": "hush1"}}
+    action = {
+        "kind": "self.action",
+        "id": "call:action",
+        "body": {"capability": "sql", "text": "hush1"},
+    }
     call = {"kind": "tool", "id": "call", "body": {"tool": "hush1", "status": "error"}}
     site.send(action, call)
     done = site.json("redact", "call", "--reason", "leak")

@@ -1,13 +1,15 @@
+import pytest
+
 from projections import catalog
 
-# Walks from one event, lists of what is in force now, and lookups that have no command.
-TIMELESS = {
-    *("chain", "descendants", "why", "paths", "replays", "probes"),
-    *("versions_tested", "suite_results", "self_quotations", "self_reflections"),
-}
+LISTS = (
+    *("log", "streams", "sources", "inbox", "alerts", "leaks", "redactions", "stale"),
+    *("relations", "aliases", "contradictions", "predictions", "canaries", "bench_plans"),
+    *("bench_runs", "experiments", "findings", "self_history", "self_actions", "self_proposals"),
+)
 
 
-def test_every_list_takes_since_and_until():
-    lists = [query for query in catalog.queries() if "limit" in query.parameters]
-    lacking = {query.name for query in lists if not {"since", "until"} <= query.parameters.keys()}
-    assert lacking <= TIMELESS
+@pytest.mark.parametrize("name", LISTS)
+def test_the_lists_take_since_and_until_as_an_operator_types_them(name):
+    read = catalog.query(name).read({"since": "8h", "until": "2026-03-01T10:00:00+01:00"})
+    assert read["until"] == "2026-03-01T09:00:00.000000Z"
