@@ -4,7 +4,6 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from ledger.errors import InputError
 from projections.experiments.material import results_stream
 from resolvers.experiments.code.junit import read_cases
 from resolvers.experiments.notebook import digest
@@ -18,7 +17,7 @@ def junit_events(path: Path, project: str, commit: str) -> list[dict[str, Any]]:
     document = path.read_bytes()
     cases = [case for case in read_cases(document, str(path)) if case.outcome != "skipped"]
     if not cases:
-        raise InputError(f"{path}: no test in it ran, so there is nothing to record.")
+        return []
     content = {"commit": commit, "sha256": sha256(document).hexdigest()}
     report = f"resolver:junit:{digest(project, content)}"
     place = {"source": "junit", "stream": results_stream(project)}

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import click
 
+from ledger.errors import InputError
 from piper_ledger.cli.call import Call, ledger_command
 from piper_ledger.cli.experiments._running import repository_options
 from piper_ledger.cli.record._sending import send_placed
@@ -33,4 +34,8 @@ def command(
         for file in files
         for event in junit_events(file, repository.project, sha)
     ]
+    # Surefire writes a file for each class, so one with nothing but skips must not stop the rest.
+    if not events:
+        where = files[0] if len(files) == 1 else f"{len(files)} reports"
+        raise InputError(f"{where}: no test ran, so there is nothing to record.")
     send_placed(call, events, "resolver")

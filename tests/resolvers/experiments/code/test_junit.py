@@ -62,3 +62,35 @@ def test_node_ids_and_reported_names_convert_both_ways(node, name):
     assert reported_name(node) == reported_name(name) == name
     assert node_id(name, {"tests/test_a.py"}) == node
     assert file_of(name, {"tests/test_other.py"}) is None
+
+
+@pytest.mark.parametrize(
+    ("document", "expected"),
+    [
+        (
+            '<testsuite tests="2"><testcase name="a"/><testcase name="a"><failure/></testcase>'
+            '<testcase name="b"/><testcase name="b"/></testsuite>',
+            ["a failed", "a failed", "b failed", "b passed"],
+        ),
+        (
+            '<testsuite tests="2"><testcase name="a"/><testcase name="a"/></testsuite>',
+            ["a passed", "a passed"],
+        ),
+        (
+            '<testsuite><testcase name="DISABLED_a" status="notrun"/></testsuite>',
+            ["DISABLED_a skipped"],
+        ),
+        (
+            '<testsuite><testcase name="a"><failure>\x1b[1m&#27;</failure></testcase></testsuite>',
+            ["a failed"],
+        ),
+        (
+            '<testsuites><testsuite name="x"><testcase name="a"/></testsuite>'
+            '<testsuite name="y"><testcase name="a"><error/></testcase></testsuite></testsuites>',
+            ["x::a passed", "y::a failed"],
+        ),
+    ],
+    ids=["rerunfailures", "repeated", "googletest", "colours", "no-classname"],
+)
+def test_each_tools_dialect_means_what_the_tool_meant(document, expected):
+    assert [f"{c.test} {c.outcome}" for c in read_cases(document.encode(), "r.xml")] == expected
