@@ -12,6 +12,8 @@ from piper_ledger.cli.terminal import say
 def command(call: Call, commit: str, repo: Path, project: str | None) -> None:
     """Make conclusions stale where the tested code has changed since.
 
+    The scheduler does this by itself for the repositories under [experiments] in config.toml.
+
     Example: piper-ledger recheck --repo ~/shop
     """
     from resolvers.experiments.code.repository import Repository
