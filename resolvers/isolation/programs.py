@@ -44,11 +44,14 @@ Program = Command | Function
 
 
 def parse_program(text: str, directory: Path | None = None) -> Program:
-    """Read `module:function` or a command line, as typed in `directory` (default: the current).
+    """Read `module:function`, `file.py:function` or a command line, as typed in `directory`.
 
     The child starts in an empty directory, so words that name a file here are made absolute.
     """
     directory = (directory or Path.cwd()).absolute()
+    file, _, name = text.strip().rpartition(":")
+    if file.endswith(".py") and name.isidentifier() and _is_file(path := directory / file):
+        return Function(f"{path.stem}:{name}", path.parent)
     if _FUNCTION.fullmatch(text.strip()):
         return Function(text.strip(), directory)
     try:
@@ -63,7 +66,11 @@ def parse_program(text: str, directory: Path | None = None) -> Program:
 
 
 def _anchored(word: str, directory: Path) -> str:
+    return str(directory / word) if _is_file(directory / word) else word
+
+
+def _is_file(path: Path) -> bool:
     try:
-        return str(directory / word) if (directory / word).is_file() else word
+        return path.is_file()
     except OSError:  # too long to be a name, such as an inline script
-        return word
+        return False

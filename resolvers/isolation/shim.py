@@ -9,6 +9,7 @@ import importlib
 import json
 import os
 import sys
+from collections.abc import Coroutine
 from typing import Any
 
 
@@ -31,7 +32,12 @@ def main(target: str, directory: str, style: str) -> None:
     module, _, name = target.partition(":")
     function: Any = functools.reduce(getattr, name.split("."), importlib.import_module(module))
     request = json.loads(incoming.readline())
-    say(function(request, ask) if style == "dialogue" else function(request))
+    reply = function(request, ask) if style == "dialogue" else function(request)
+    if isinstance(reply, Coroutine):
+        import asyncio
+
+        reply = asyncio.run(reply)
+    say(reply)
 
 
 if __name__ == "__main__":

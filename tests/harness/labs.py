@@ -1,6 +1,7 @@
 """Experiments on a `history`, with runners called in this process."""
 
 import sys
+from typing import ClassVar
 
 from harness import simulated_agent
 from projections.experiments.progress import status_of
@@ -23,6 +24,22 @@ def lab_on(history, **options):
 
 def quick_suite(*arguments, time_limit_s=120):
     return Suite((*QUICK_PYTEST, *arguments), Isolation(), time_limit_s)
+
+
+class SteadySuite(Suite):
+    """For tests that cannot flake: real pytest runs once for each version of the code."""
+
+    seen: ClassVar = {}
+
+    def run(self, tree, only=()):
+        key = (self.command, *only, *sorted((path, file.content) for path, file in tree.items()))
+        if key not in self.seen:
+            self.seen[key] = super().run(tree, only)
+        return self.seen[key]
+
+
+def steady_suite(*arguments):
+    return SteadySuite((*QUICK_PYTEST, *arguments), Isolation(), 120)
 
 
 def swept(history, runner=simulated_agent.steady, *, fault=2, length=5, **options):

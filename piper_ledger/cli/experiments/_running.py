@@ -1,6 +1,8 @@
 """The options and the setting that the commands which run experiments share."""
 
 import math
+import shutil
+import signal
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -11,7 +13,7 @@ import click
 from ledger.errors import InputError
 from piper_ledger.cli.call import Call
 from piper_ledger.cli.experiments._reports import show_experiment
-from piper_ledger.cli.terminal import progress
+from piper_ledger.cli.terminal import progress, warn
 
 if TYPE_CHECKING:
     from resolvers.experiments.code.suite import Suite
@@ -87,14 +89,25 @@ class Confinement:
 
     def delegate(self, program: str) -> "Delegate":
         from resolvers.experiments.runs.replaying import delegate
-        from resolvers.isolation import parse_program
+        from resolvers.isolation import Command, parse_program
 
-        return delegate(parse_program(program), self.isolation, self.timeout)
+        parsed = parse_program(program)
+        if isinstance(parsed, Command):
+            _require(parsed.words[0], "Give module:function, or a command such as 'python run.py'.")
+        return delegate(parsed, self.isolation, self.timeout)
 
     def suite(self, pytest: str | None) -> "Suite":
         from resolvers.experiments.code.suite import Suite, pytest_command
 
-        return Suite(pytest_command(pytest), self.isolation, self.timeout)
+        command = pytest_command(pytest)
+        _require(command[0], "Give --pytest the one in the project's environment.")
+        return Suite(command, self.isolation, self.timeout)
+
+
+def _require(program: str, advice: str) -> None:
+    """Found out later, it would leave a plan on the ledger that can never finish."""
+    if shutil.which(program) is None:
+        raise InputError(f"{program}: no such program, or it is not executable. {advice}")
 
 
 def conduct(
@@ -106,8 +119,14 @@ def conduct(
 
     assurance = confinement.isolation.assess() if confinement else Assurance()
     access = call.access("resolver")
-    with progress("Replaying") as advance:
-        id = experiment(Lab(access, assurance, advance))
+    # A replay leads a process group of its own, so it would outlive a plain termination.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with progress("Replaying") as advance:
+            id = experiment(Lab(access, assurance, advance))
+    except KeyboardInterrupt:
+        warn("The finished replays are recorded. Give the same command again to resume.")
+        raise
     answer: dict[str, Any] = access.ask("experiment", id=id)
     call.show(answer, show_experiment)
     if answer["verdict"] in ("failed", "still_fails"):

@@ -18,7 +18,7 @@ from resolvers.experiments.code.repository import Repository, Tree
 from resolvers.experiments.code.suite import Suite
 from resolvers.experiments.code.suspects import read_history
 from resolvers.experiments.code.targets import most_suspect_first, mutants_in
-from resolvers.experiments.code.versions import settle_on, snapshot_files
+from resolvers.experiments.code.versions import settle_on, snapshot_files, uncommitted
 from resolvers.experiments.notebook import (
     Event,
     Lab,
@@ -57,7 +57,8 @@ def mutate(
     check_reps(reps)
     sha, project = settle_on(lab, repository, revision), repository.project
     tree, history = repository.tree(sha), read_history(lab, repository, sha)
-    candidates, unreadable = mutants_in(tree, targets)
+    candidates, warnings = mutants_in(tree, targets)
+    warnings += uncommitted(repository, sha, tree)
     ordered = most_suspect_first(candidates, history.suspects)
     chosen = ordered[:max_mutants]
     tested = snapshot_files(lab, repository, sha, (mutant.path for mutant in chosen))
@@ -82,12 +83,17 @@ def mutate(
     if not _passing(controls):
         problem = next((each.error for each in controls if each.error), "no test passes every time")
         summary = f"The unchanged suite gives nothing to compare with: {problem}"
-        return notebook.conclude("failed", summary, {"warnings": []})
+        return notebook.conclude("failed", summary, {"warnings": warnings})
 
     past = tallies_on_sound_code(history.results)
     edges, withheld = _judge(trials, controls, past, reps)
     homes = {edge["test"]: path for edge, _ in edges if (path := file_of(edge["test"], tree))}
     test_files = snapshot_files(lab, repository, sha, homes.values())
+    if homeless := [edge["test"] for edge, _ in edges if edge["test"] not in homes]:
+        warnings.append(
+            f"No file is known for tests such as {homeless[0]}, so editing them will make no edge "
+            "stale. Add --rootdir=. to --pytest."
+        )
     claims = []
     for edge, trial in edges:
         premises = [replay.id for replay in (*trial.replays, *controls)]
@@ -99,7 +105,7 @@ def mutate(
         "not_promoted": withheld[:_LISTED],
         "mutants": [_described(trial) for trial in trials],
         "untried": dict(Counter(mutant.path for mutant in ordered[max_mutants:])),
-        "warnings": unreadable + _warnings(trials, len(ordered), max(len(edges), len(withheld))),
+        "warnings": warnings + _warnings(trials, len(ordered), max(len(edges), len(withheld))),
     }
     summary = _summary(trials, len(edges))
     verdict = "found" if edges else "inconclusive"

@@ -17,7 +17,7 @@ from resolvers.experiments.code.rates import (
 from resolvers.experiments.code.repository import Repository, Tree
 from resolvers.experiments.code.suite import Suite
 from resolvers.experiments.code.suspects import read_history
-from resolvers.experiments.code.versions import settle_on, snapshot_files
+from resolvers.experiments.code.versions import settle_on, snapshot_files, uncommitted
 from resolvers.experiments.notebook import (
     Event,
     Lab,
@@ -47,6 +47,11 @@ class Arm:
 
 def _outcome(replay: Replay) -> str:
     return str(replay.output["outcome"])
+
+
+def _is_absent(replay: Replay) -> bool:
+    """pytest read the file and found no such test. A file that fails to import is told apart."""
+    return "ERROR: not found:" in (replay.error or "")
 
 
 @dataclass
@@ -87,11 +92,16 @@ class Reverter:
             return Observation("error", {"outcome": "cannot_run"}, "a file is in a directory's way")
         seen = self.suite.run(tree, [node_id(self.test, after)])
         outcome = {"ok": "skipped", "timeout": "hangs", "error": "cannot_run"}[seen.status]
-        if self.test in seen.output.get("failed", ()):
+        if any(map(self._is_meant, seen.output.get("failed", ()))):
             outcome = "fails"
-        elif self.test in seen.output.get("passed", ()):
+        elif any(map(self._is_meant, seen.output.get("passed", ()))):
             outcome = "passes"
         return Observation(seen.status, {"outcome": outcome, "reverted": list(files)}, seen.error)
+
+    def _is_meant(self, test: str) -> bool:
+        """As for pytest, a name stands for all of its parameters, and a class for its tests."""
+        as_class = self.test.replace("::", ".")
+        return test == self.test or test.startswith((f"{self.test}[", f"{as_class}::"))
 
 
 def regression(
@@ -145,7 +155,7 @@ def regression(
         "reverts": [
             {"files": arm.files, "state": arm.state, "error": arm.replays[-1].error} for arm in arms
         ],
-        "warnings": [],
+        "warnings": uncommitted(repository, sha, tree),
     }
     verdict = "found" if required else "failed" if finding == "cannot_run" else "inconclusive"
     named = [evidence[path] for each in restoring for path in (*each.files, defined_in)]
@@ -156,7 +166,9 @@ def _search(
     reverter: Reverter, files: Sequence[str], defined_in: str
 ) -> tuple[list[Replay], list[Arm]]:
     controls = reverter.controls(range(reverter.reps))
-    if any(_outcome(control) in ("passes", "skipped") for control in controls):
+    if any(
+        _outcome(control) in ("passes", "skipped") or _is_absent(control) for control in controls
+    ):
         return controls, []
     restoring = [arm for path in files if (arm := reverter.revert([path])).state == "passes"]
     # A test that the commit added to an old file goes when that file is reverted.
@@ -184,6 +196,8 @@ def _judge(
     passes = [_outcome(control) == "passes" for control in controls]
     if all(passes):
         return "not_failing", f"{test} passes at this commit, so there is nothing to explain."
+    if any(map(_is_absent, controls)):
+        return "cannot_run", f"There is no test {test} at this commit. Check its name."
     if any(_outcome(control) == "skipped" for control in controls):
         return "cannot_run", f"{test} is skipped at this commit, which is not a failure."
     if any(passes) or any(arm.state == "unsteady" for arm in arms):

@@ -57,6 +57,17 @@ class Repository:
             ) from None
         return found.decode().strip()
 
+    def is_on_a_branch(self) -> bool:
+        return self._git("rev-parse", "--symbolic-full-name", "HEAD").strip() != b"HEAD"
+
+    def edited(self, tree: Tree) -> list[str]:
+        """The Python files that differ in the work tree. `git status` would run filters to tell."""
+        return [
+            path
+            for path, file in tree.items()
+            if path.endswith(".py") and file.mode != _SYMLINK and not _holds(self.path / path, file)
+        ]
+
     def blobs(self, sha: str) -> dict[str, str]:
         """The content hash of every file of a commit."""
         return {path: blob for path, _, blob in self._entries(sha)}
@@ -117,6 +128,15 @@ class Repository:
         if done.returncode:
             raise InputError(f"{self.path}: {done.stderr.decode(errors='replace').strip()}")
         return done.stdout
+
+
+def _holds(path: Path, file: File) -> bool:
+    try:
+        if not path.is_file() or path.stat().st_size > 2 * len(file.content):
+            return False
+        return path.read_bytes().splitlines() == file.content.splitlines()
+    except OSError:
+        return False
 
 
 def write_tree(tree: Tree, directory: Path) -> None:

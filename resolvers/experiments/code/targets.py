@@ -17,6 +17,11 @@ def mutants_in(tree: Tree, targets: Sequence[str]) -> tuple[list[Mutant], list[s
     for target in targets or ["."]:
         where, _, function = target.partition("::")
         named = PurePosixPath(where)
+        if not any(named == (file := PurePosixPath(p)) or named in file.parents for p in tree):
+            raise InputError(
+                f"{where}: the commit has no such file or directory. "
+                "Commit it, or name it from the top of the repository."
+            )
         mutants = []
         for path in sorted(tree):
             file = PurePosixPath(path)
@@ -33,7 +38,7 @@ def mutants_in(tree: Tree, targets: Sequence[str]) -> tuple[list[Mutant], list[s
         if not mutants:
             raise InputError(
                 f"{target}: no committed function there has a comparison or returns a value. "
-                "Name a directory, a file or FILE::FUNCTION, from the top of the repository."
+                "Name a directory, a file, FILE::FUNCTION or FILE::CLASS.METHOD."
             )
         found |= {mutant.name: mutant for mutant in mutants}
     return list(found.values()), unreadable

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable
 
-from resolvers.experiments.code.repository import Repository
-from resolvers.experiments.notebook import Lab
+from resolvers.experiments.code.repository import Repository, Tree
+from resolvers.experiments.notebook import Lab, printable
 from resolvers.experiments.snapshots import Version, snapshot, supersede
 
 
@@ -21,11 +21,25 @@ def recheck(lab: Lab, repository: Repository, sha: str) -> list[str]:
 
 
 def settle_on(lab: Lab, repository: Repository, revision: str) -> str:
-    """The commit to test. Only HEAD supersedes evidence: looking back changes nothing."""
+    """The commit to test. Only the tip of the branch supersedes evidence.
+
+    Looking back changes nothing, whether by naming an old commit or by checking one out to bisect.
+    """
     sha = repository.resolve(revision)
-    if sha == repository.resolve("HEAD"):
+    if sha == repository.resolve("HEAD") and repository.is_on_a_branch():
         recheck(lab, repository, sha)
     return sha
+
+
+def uncommitted(repository: Repository, sha: str, tree: Tree) -> list[str]:
+    """A warning, if someone may believe that their edits were tested."""
+    edited = repository.edited(tree) if sha == repository.resolve("HEAD") else []
+    if not edited:
+        return []
+    more = f" and {len(edited) - 1} more" if len(edited) > 1 else ""
+    return [
+        f"The commit was tested, without the uncommitted changes to {printable(edited[0])}{more}."
+    ]
 
 
 def _stem(repository: Repository) -> str:

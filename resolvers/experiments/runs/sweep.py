@@ -122,7 +122,7 @@ def _conclude(
         "by_kind": _by_kind(measured),
         "unprobed": unprobed,
         "too_few_reps": reps < TRUSTED_REPS,
-        "warnings": _warnings(reps, unprobed),
+        "warnings": _warnings(reps, unprobed) if findings else [],
     }
     return notebook.conclude(*_verdict(findings, unprobed), report, claims)
 

@@ -3,6 +3,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -87,9 +88,9 @@ def test_an_isolated_runner_has_its_own_account_and_ledger(recorded, scratch):
     assert answer["report"]["findings"][0]["control_score"] == 1
 
 
-@pytest.mark.parametrize(
-    ("words", "status", "message"),
-    [
+def test_a_wrong_call_says_why_and_plans_nothing(recorded, scratch):
+    (scratch / "wrong.json").write_text(json.dumps([{"kind": "reroll", "step": 0}]))
+    for (command, *words), status, message in (
         (("sweep", "run", "--budget", 9), 2, "--reps"),
         (("sweep", "run", "--budget", 9, "--reps", 1), 2, "reps must be from 2"),
         (("sweep", "absent", "--budget", 9, "--reps", 2), 1, "no tool or message events"),
@@ -97,18 +98,41 @@ def test_an_isolated_runner_has_its_own_account_and_ledger(recorded, scratch):
         ((*SWEEP, "--changes", "agent.py"), 2, "not JSON"),
         ((*SWEEP, "--rests-on", "nothing"), 1, "nothing"),
         (("rerun", "run-1", "--reps", 2), 1, "not a scenario"),
-    ],
-)
-def test_a_wrong_call_says_why_and_plans_nothing(recorded, scratch, words, status, message):
-    (scratch / "wrong.json").write_text(json.dumps([{"kind": "reroll", "step": 0}]))
-    result = recorded.run(*words, "--runner", "agent:steady")
-    assert (result.status, message in result.err) == (status, True), result
+        ((*SWEEP, "--runner", "agent.py"), 2, "agent.py: no such program"),
+    ):
+        result = recorded.run(command, "--runner", "agent:steady", *words)
+        assert (result.status, message in result.err) == (status, True), result
     assert recorded.json("experiments")["total"] == 0
+
+
+def test_a_runner_may_be_async_and_named_by_its_file(recorded, scratch):
+    (scratch / "my agent").mkdir()
+    (scratch / "my agent/replay.py").write_text("async def run(request): return 0.25")
+    answer = recorded.json(*SWEEP, "--runner", "my agent/replay.py:run")
+    assert answer["report"]["findings"][0]["control_score"] == 0.25
+
+
+def test_a_terminated_sweep_takes_its_replay_with_it_and_says_how_to_resume(recorded, scratch):
+    (started := scratch / "started").touch()
+    (scratch / "stalls.py").write_text(
+        "import os, pathlib, time\n"
+        "def run(request):\n"
+        f"    pathlib.Path({str(started)!r}).write_text(f'{{os.getpid()}} {{os.getcwd()}}')\n"
+        "    time.sleep(120)\n"
+    )
+    words = command_line(recorded.home, *map(str, SWEEP), "--runner", "stalls:run")
+    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as process:
+        wait_for(started.read_text)
+        process.terminate()
+        assert "to resume" in process.communicate()[1]
+    pid, directory = started.read_text().split(maxsplit=1)
+    assert (Path("/proc", pid).exists(), Path(directory).exists()) == (False, False)
 
 
 def test_a_runner_that_never_works_fails_the_command(recorded):
     result = recorded.run(*SWEEP, "--runner", "agent:absent")
     assert (result.status, "has no attribute 'absent'" in result.out) == (1, True)
+    assert "too few" not in result.err
 
 
 def test_a_regression_is_followed_from_test_reports_to_a_stale_edge(site, scratch, monkeypatch):
@@ -143,12 +167,17 @@ def test_an_isolated_suite_runs_in_its_own_account(site, scratch):
     assert (answer["isolated"], len(answer["report"]["edges"])) == (True, 1)
 
 
-def test_one_unreadable_report_stops_the_import_before_anything_is_appended(site, scratch):
+def test_an_unreadable_report_stops_the_whole_import_and_an_empty_one_does_not(site, scratch):
     git = GitRepository(scratch / "shop")
     git.commit({})
     (scratch / "good.xml").write_text(junit_report(passed=["a::b"]))
     (scratch / "empty.xml").write_text(junit_report())
-    files = (scratch / "good.xml", scratch / "empty.xml")
-    result = site.run("import", "junit", *files, "--repo", git.path)
-    assert (result.status, "empty.xml: no test in it ran" in result.err) == (2, True)
+    (scratch / "cut.xml").write_text("<testsuite>")
+
+    def imported(*names):
+        return site.run("import", "junit", *(scratch / name for name in names), "--repo", git.path)
+
+    assert "cut.xml: not readable" in imported("good.xml", "cut.xml").err
+    assert "empty.xml: no test ran" in imported("empty.xml").err
     assert site.json("log", "--source", "junit")["total"] == 0
+    assert "2 appended" in imported("good.xml", "empty.xml").out

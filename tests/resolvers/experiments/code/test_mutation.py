@@ -7,12 +7,12 @@ from pathlib import Path
 import pytest
 import toolz
 
-from harness.labs import QUICK_PYTEST, claims, lab_on, quick_suite, relations, status
+from harness.labs import QUICK_PYTEST, claims, lab_on, quick_suite, relations, status, steady_suite
 from harness.repositories import FLAKY_TEST, SHOP, GitRepository, import_results
 from ledger.errors import InputError
 from resolvers.experiments.code.mutation import mutate
 from resolvers.experiments.code.repository import Repository
-from resolvers.experiments.code.versions import recheck, snapshot_files
+from resolvers.experiments.code.versions import recheck, settle_on, snapshot_files
 
 AVAILABLE = "tests.test_stock::test_available"
 
@@ -25,7 +25,7 @@ def git(tmp_path):
 
 
 def mutated(history, git, *targets, suite=None, **options):
-    repository, suite = Repository(git.path), suite or quick_suite()
+    repository, suite = Repository(git.path), suite or steady_suite()
     id = mutate(lab_on(history), repository, suite, targets, reps=2, **options)
     return history.ask("experiment", id=id)
 
@@ -61,7 +61,7 @@ def test_flaky_and_already_failing_tests_are_not_promoted(history, git, tmp_path
     flaky = FLAKY_TEST.format(counter=str(counter)).replace("% 3", "not in (3, 4, 6)")
     git.commit({"tests/test_flaky.py": flaky, "tests/test_red.py": "def test_red(): assert 0"})
 
-    report = mutated(history, git, "shop/stock.py", max_mutants=1)["report"]
+    report = mutated(history, git, "shop/stock.py", suite=quick_suite(), max_mutants=1)["report"]
 
     assert relations(history) == {
         ("shop/stock.py::available", "causes_to_fail", AVAILABLE, "tested")
@@ -98,7 +98,7 @@ class ImpatientWithTheLoop:
 
     def run(self, tree):
         loops = b"n >= 3" in tree["loop.py"].content
-        return replace(quick_suite(), time_limit_s=1 if loops else 120).run(tree)
+        return replace(steady_suite(), time_limit_s=1 if loops else 120).run(tree)
 
 
 def test_a_mutant_that_hangs_or_does_not_import_is_not_evidence(history, tmp_path):
@@ -143,6 +143,24 @@ def test_a_file_that_changes_back_gets_evidence_that_stands(history, git):
     assert [status(history, id) for id in ids] == ["retracted", "retracted", "current"]
 
 
+def test_checking_out_an_old_commit_to_bisect_makes_nothing_stale(history, git):
+    lab, repository = lab_on(history), Repository(git.path)
+    sha = git.commit({"shop/prices.py": "# new"})
+    (evidence,) = snapshot_files(lab, repository, sha, ["shop/prices.py"]).values()
+    git.git("checkout", "-q", "HEAD~")
+    settle_on(lab, repository, "HEAD")
+    assert status(history, evidence) == "current"
+    git.git("checkout", "-qb", "rewound")
+    settle_on(lab, repository, "HEAD")
+    assert status(history, evidence) == "retracted"
+
+
+def test_edges_whose_tests_cannot_be_placed_say_that_they_will_not_go_stale(history, git):
+    suite = steady_suite("--rootdir=tests", "tests")
+    report = mutated(history, git, "shop/stock.py", suite=suite, max_mutants=1)["report"]
+    assert "--rootdir=." in report["warnings"][0]
+
+
 def test_a_suite_that_cannot_run_fails_the_experiment_with_pytests_words(history, git):
     git.commit({"tests/conftest.py": "import not_installed"})
     answer = mutated(history, git)
@@ -152,5 +170,5 @@ def test_a_suite_that_cannot_run_fails_the_experiment_with_pytests_words(history
 
 @pytest.mark.parametrize("target", ["absent.py", "shop/stock.py::avail", "tests", "../shop"])
 def test_a_target_with_nothing_to_mutate_is_an_error(history, git, target):
-    with pytest.raises(InputError, match="no committed function"):
+    with pytest.raises(InputError, match=r"no committed function|no such file"):
         mutated(history, git, target)

@@ -1,6 +1,6 @@
 import pytest
 
-from harness.labs import claims, lab_on, quick_suite, relations, status
+from harness.labs import claims, lab_on, quick_suite, relations, status, steady_suite
 from harness.repositories import BROKEN_PRICES, FLAKY_TEST, SHOP, GitRepository
 from ledger.errors import InputError
 from resolvers.experiments.code.regression import regression
@@ -17,8 +17,8 @@ def git(tmp_path):
     return git
 
 
-def blame(history, git, test=TOTAL):
-    id = regression(lab_on(history), Repository(git.path), quick_suite(), "HEAD", test, reps=2)
+def blame(history, git, test=TOTAL, suite=steady_suite):
+    id = regression(lab_on(history), Repository(git.path), suite(), "HEAD", test, reps=2)
     return history.ask("experiment", id=id)
 
 
@@ -30,7 +30,7 @@ def test_the_right_file_is_named_and_the_flaky_test_is_not_promoted(history, git
     git.commit({"README": "new", "shop/prices.py": BROKEN_PRICES, "shop/stock.py": None})
 
     answer = blame(history, git, "tests/test_prices.py::test_total")
-    flake = blame(history, git, "tests/test_flaky.py::test_flaky")
+    flake = blame(history, git, "tests/test_flaky.py::test_flaky", quick_suite)
 
     assert [each["files"] for each in answer["report"]["required"]] == [["shop/prices.py"]]
     assert flake["report"]["reverts"][0]["state"] == "passes"
@@ -69,10 +69,26 @@ def test_a_test_that_does_not_exist_is_not_taken_for_one_that_fails(history, git
     git.commit({"README": "new"})
     with pytest.raises(InputError, match="no file at HEAD defines"):
         blame(history, git, "tests/test_absent.py::test_it")
-    assert blame(history, git, "tests/test_prices.py::test_absent")["verdict"] == "failed"
 
 
 def test_a_commit_that_only_skips_a_test_has_not_broken_it(history, git):
     git.commit({"tests/conftest.py": "import pytest\ndef pytest_runtest_setup(): pytest.skip()"})
     assert "is skipped" in blame(history, git)["summary"]
     assert claims(history) == []
+
+
+def test_a_test_that_the_commit_renamed_has_not_regressed(history, git):
+    renamed = SHOP["tests/test_prices.py"].replace("test_total", "test_new")
+    git.commit({"tests/test_prices.py": renamed})
+    assert "There is no test" in blame(history, git)["summary"]
+    assert claims(history) == []
+
+
+def test_a_name_stands_for_all_its_parameters_and_edits_are_said_to_be_left_out(history, git):
+    test = "import pytest, m\n@pytest.mark.parametrize('n', [1, 2])\ndef test_it(n): assert n < m.N"
+    git.commit({"m.py": "N = 3", "test_m.py": test})
+    git.commit({"m.py": "N = 2"})
+    (git.path / "m.py").write_text("N = 3")
+    report = blame(history, git, "test_m.py::test_it")["report"]
+    assert [each["files"] for each in report["required"]] == [["m.py"]]
+    assert report["warnings"] == ["The commit was tested, without the uncommitted changes to m.py."]
