@@ -59,12 +59,21 @@ class Repository:
         clock: Callable[[], float] = time.time,
     ) -> None:
         self._name = name
-        self._root = f"{api.rstrip('/')}/repos/{name}"
+        self.url = f"{api.rstrip('/')}/repos/{name}"
         self._token = token
         self._clock = clock
         self._progress = {path: _Progress() for path in _LISTS}
         self._not_before = 0.0
         self._backoff_s = _LEAST_WAIT_S
+
+    @property
+    def read_until(self) -> str | None:
+        """The time up to which every list has been read, once all have been."""
+        return min(progress.since or "" for progress in self._progress.values()) or None
+
+    def resume(self, since: str) -> None:
+        """Take up from an earlier process's `read_until`."""
+        self._progress = {path: _Progress(since) for path in _LISTS}
 
     def changes(self) -> Iterator[list[Place]]:
         """What was written or edited since the last call, a page at a time.
@@ -92,7 +101,7 @@ class Repository:
         query = {"sort": "created", "direction": "asc", "per_page": "100"}
         query |= {"state": "all"} if path == "issues" else {}
         query |= {"since": since} if since else {}
-        return f"{self._root}/{path}?{urlencode(query)}"
+        return f"{self.url}/{path}?{urlencode(query)}"
 
     def _get(self, url: str) -> tuple[list[Any], Message]:
         if self._clock() < self._not_before:
@@ -115,7 +124,7 @@ class Repository:
         except (OSError, HTTPException, ValueError) as error:
             raise Unavailable(f"cannot read {self._name} from GitHub: {error}") from None
         if not isinstance(items, list):
-            raise InputError(f"{self._root}: did not answer with a list. Check markers.api")
+            raise InputError(f"{self.url}: did not answer with a list. Check markers.api")
         self._backoff_s = _LEAST_WAIT_S
         self._not_before = self._told_to_wait_until(reply.headers) or 0.0
         return items, reply.headers

@@ -55,6 +55,36 @@ def test_the_job_records_every_page_of_every_list_and_then_asks_only_for_changes
     assert ids(history.ask("log", kind="marker", limit=2)) == ["rolled", "review"]
 
 
+def test_a_restart_reads_on_from_the_last_recorded_poll_unless_the_authors_changed(history, github):
+    config = history.home.config_file.read_text()
+
+    def restart(*authors):
+        history.home.config_file.write_text(
+            f'{config}[markers]\nrepositories = ["{REPOSITORY}"]\napi = "{github.url}"\n'
+            f"authors = {list(authors)}\n"
+        )
+        github.requests.clear()
+        (job,) = jobs(Home(history.home.directory), history.access())
+        job.run()
+        return job
+
+    def count(kind):
+        return history.ask("log", kind=kind)["total"]
+
+    comments = github.lists["issues/comments"]
+    comments.append(comment(300, str(Marker("passed-over", "a")), login="ada"))
+    restart("caretaker[bot]")
+    comments.append(comment(301, str(Marker("while-down", "a")), at="2026-03-02T01:00:00Z"))
+    github.now += 7_200
+    job = restart("caretaker[bot]")
+    assert (len(github.requests), count("marker"), count("upkeep")) == (3, 251, 1)
+    github.now += 86_400
+    job.run(), job.run()
+    assert count("upkeep") == 2
+    restart("caretaker[bot]", "ada")
+    assert count("marker") == 252
+
+
 def test_there_is_no_job_until_a_repository_is_named(history):
     assert jobs(history.home, history.access()) == []
 
