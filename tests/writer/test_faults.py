@@ -98,6 +98,22 @@ def test_the_writer_outlasts_having_no_room_even_for_its_log(site):
     assert code(site.send(marker("text", "m"))[0]) == "ok"
 
 
+def test_a_lone_append_is_signed_with_no_stop_and_no_further_request(site):
+    for _ in range(2):
+        (receipt,) = site.send(marker("text"))[0]["receipts"]
+        size = receipt["seq"] + 1
+        wait_for(lambda size=size: read_checkpoint(site.home.path("checkpoint")).size == size)
+
+
+def test_verify_says_plainly_when_records_stand_after_the_last_signature(site):
+    assert site.run("verify").out.startswith("OK: 2 records, 2 signed.")
+    (site.directory / ".checkpoint.new").mkdir()
+    site.send(marker("text"))
+    status, out, _ = site.run("verify")
+    assert (status, out.split("\n")[0]) == (0, "OK as far as it is signed: 2 of 3 records.")
+    assert "NOT SIGNED: the last 1." in out
+
+
 def test_a_checkpoint_that_cannot_be_saved_is_tried_again(site):
     obstacle = site.directory / ".checkpoint.new"
     obstacle.mkdir()

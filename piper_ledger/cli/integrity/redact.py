@@ -158,7 +158,7 @@ def _show_out_of_reach(result: dict[str, Any]) -> None:
         say(f"What was to be erased may remain in these records ({len(remains):,}):", fg="yellow")
         table(("seq", "kind", "why"), ((r["seq"], r["kind"], r["why"]) for r in remains[:_SHOWN]))
     if result["copies"]:
-        say("These copies were made since, and no redaction reaches them:")
+        say("These copies may still hold what was erased, and no redaction reaches them:")
         rows = [
             (local_time(c["time"]), c["format"], c["host"], c["path"]) for c in result["copies"]
         ]

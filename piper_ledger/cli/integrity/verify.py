@@ -6,7 +6,7 @@ import click
 
 from ledger.errors import InputError
 from piper_ledger.cli.call import Call, fleet_options, ledger_command
-from piper_ledger.cli.terminal import progress, say, warn
+from piper_ledger.cli.terminal import progress, say
 
 
 def _show(result: dict[str, Any]) -> None:
@@ -14,11 +14,16 @@ def _show(result: dict[str, Any]) -> None:
         say(f"FAILED: {problem['message']}", fg="red")
     if not result["ok"]:
         return
-    say(f"OK: {result['size']:,} records, {result['signed_size']:,} signed.", fg="green")
-    if unsigned := result["size"] - result["signed_size"]:
-        warn(f"No signature covers the last {unsigned:,}. A running writer signs within a second.")
+    size, signed = result["size"], result["signed_size"]
+    if signed == size:
+        say(f"OK: {size:,} records, {signed:,} signed.", fg="green")
+    else:
+        say(f"OK as far as it is signed: {signed:,} of {size:,} records.", fg="yellow")
+        say(f"NOT SIGNED: the last {size - signed:,}. Whoever can write to the database could have")
+        say("added or changed them. A running writer signs within a second, so verify again.")
+        say("If it is down, read them before you start it, since it will sign them as they are.")
     if result["anchored"]:
-        say("They extend the outside checkpoint.")
+        say("The ledger extends the outside checkpoint.")
     elif "hosts" in result:
         say(f"Hosts checked, each against its enrolled key: {len(result['hosts']):,}.")
     else:
@@ -41,6 +46,9 @@ def command(
     On its own it catches whoever lacks the signing key. With a checkpoint and a key that were kept
     on another host it also catches a rollback, and a history rewritten and signed again. An old
     key will do: each key vouches for the next.
+
+    Records after the last signature are reported, and do not fail it: a running writer always has
+    a few. A script compares `signed_size` with `size`.
 
     \b
     Examples:

@@ -62,6 +62,12 @@ def test_redacted_bytes_are_in_no_file_and_verify_still_passes(site, scratch, se
     assert [item["about"] for item in site.json("redactions")["items"]] == ids[::-1]
 
 
+def test_show_says_that_a_body_was_redacted(site):
+    site.send(marker(SECRET, "m"))
+    site.json("redact", "m", "--reason", "A leak")
+    assert site.run("show", "m").out.splitlines()[-1].startswith("Its body was redacted")
+
+
 def test_each_process_says_that_it_is_held_up_and_finishes_unasked(site):
     site.start("serve")
     ids = leak(site)
