@@ -13,6 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ledger.errors import Refusal
 from ledger.roles import Grants, roles_of
+from piper_ledger.web.crowding import Turns
 from piper_ledger.web.replies import refused
 
 # Any other name is a web page that has pointed its own domain at 127.0.0.1. The port is left
@@ -32,7 +33,7 @@ _HEADERS = {
 
 class Gate:
     def __init__(self, app: ASGIApp, grants: Callable[[], Grants], token: str | None) -> None:
-        self._app = app
+        self._app = Turns(app)
         self._grants = grants
         # It is printed and kept in a cookie, so it is not the operator's lasting token.
         self.link_token = secrets.token_urlsafe(24)
