@@ -58,7 +58,7 @@ def export_tiles(home: Home, directory: Path) -> dict[str, Any]:
     """Tiles never change, so an earlier export of the same ledger is brought up to date."""
     published, note = directory / "checkpoint", current_checkpoint(home)
     checkpoint, tiler, written = Checkpoint.parse(note.text), Tiler(), 0
-    if published.absolute() == home.path("checkpoint"):
+    if published.resolve() == home.path("checkpoint").resolve():
         raise InputError(f"{directory}: this is where the writer keeps its files. Choose another")
     with Reader.open(home.path("ledger")) as ledger:
         if published.exists():

@@ -62,6 +62,9 @@ def test_a_proof_fails_under_another_key(run, check, scratch):
         lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
         lambda text: text.replace("\n", "\r\n").encode("utf-16"),
         lambda text: text.encode("cp1252"),
+        lambda text: text.encode().decode("cp437").encode("utf-16"),
+        lambda text: text.encode().decode("cp1252").encode(),
+        lambda text: text.encode("ascii", "replace"),
         lambda text: text.rstrip().encode(),
         lambda text: ("\n" + text.replace("\n", " \n") + "\n\n").encode(),
     ],
@@ -72,6 +75,19 @@ def test_notes_read_alike_however_they_were_saved(run, check, history, scratch, 
     assert check(save(run("prove", "m-4").out), key=scratch / "key")[0] == 0
     verdict = run("verify", "--json", "--key", scratch / "key", "--checkpoint", scratch / "old")
     assert json.loads(verdict.out)["anchored"]
+
+
+@pytest.mark.parametrize("option", ["--checkpoint", "--key"])
+def test_an_empty_file_is_called_empty(run, scratch, option):
+    (scratch / "empty").touch()
+    result = run("verify", option, scratch / "empty")
+    assert (result.status, "the file is empty" in result.err) == (2, True)
+
+
+def test_tiles_are_not_written_over_the_writers_checkpoint_by_another_path(run, history, scratch):
+    (scratch / "link").symlink_to(history.home.directory)
+    assert run("export", "tiles", scratch / "link").status == 2
+    assert not (history.home.directory / "tile").exists()
 
 
 def test_a_file_of_the_wrong_sort_is_named(run, history):
