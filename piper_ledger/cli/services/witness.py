@@ -1,10 +1,17 @@
+import json
 import socket
 from pathlib import Path
 
 import click
 
 from piper_ledger.cli.call import Call, ledger_command
-from piper_ledger.cli.terminal import facts
+from piper_ledger.cli.terminal import say
+
+
+def _show(witness: dict[str, str]) -> None:
+    say("[[checkpoints.witnesses]]")
+    for name, value in witness.items():
+        say(f"{name} = {json.dumps(value, ensure_ascii=False)}")
 
 
 @ledger_command
@@ -35,8 +42,8 @@ def command(
     """Cosign the checkpoints of ledgers that have only grown.
 
     Run it on another host than the ledgers'. It speaks c2sp.org/tlog-witness, and keeps its key
-    and each ledger's latest checkpoint in DIR. It prints the url and key to put under
-    [[checkpoints.witnesses]] in each ledger's config.toml.
+    and each ledger's latest checkpoint in DIR. It prints the lines to add to each ledger's
+    config.toml.
 
     \b
     Example:
@@ -53,5 +60,5 @@ def command(
         name or f"{socket.gethostname()}/witness",
         keys,
         (host, port),
-        lambda url, key: call.show({"url": url, "key": str(key)}, facts),
+        lambda url, key: call.show({"url": url, "key": str(key)}, _show),
     )

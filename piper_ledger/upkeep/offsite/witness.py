@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Collection
 from hashlib import sha256
 from http import HTTPStatus
+from ipaddress import ip_address
 from pathlib import Path
 
 import structlog
@@ -23,9 +24,9 @@ from ledger.tree.checkpoint import Checkpoint
 from ledger.tree.signed_note import COSIGNING, NAME, Note, Signer, Verifier
 from ledger.tree.witnessing import Declined, examine
 from piper_ledger.upkeep.notes import read_checkpoint, reading
+from piper_ledger.web.crowding import counted_connections
 
 _MAX_REQUEST_BYTES = 64 * 1024
-_MAX_CONNECTIONS = 200
 
 log = structlog.get_logger()
 
@@ -108,6 +109,24 @@ def application(witness: Witness) -> Starlette:
     )
 
 
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family)
+    except OSError as error:
+        reason = str(error.strerror).partition(" (while")[0]
+        raise InputError(
+            f"cannot listen on {host}, port {port}: {reason}. Give another --host or --port"
+        ) from None
+
+
+def _url(address: str, port: int) -> str:
+    """For the ledgers' hosts, to which "every address" would mean themselves."""
+    if ip_address(address).is_unspecified:
+        return f"http://{socket.gethostname()}:{port}"
+    return f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
+
+
 def run_witness(
     directory: Path,
     name: str,
@@ -117,7 +136,6 @@ def run_witness(
 ) -> None:
     """Until SIGTERM or SIGINT. `ready` is told its URL and key."""
     directory.mkdir(parents=True, exist_ok=True)
-    family = socket.AF_INET6 if ":" in address[0] else socket.AF_INET
     with (directory / "lock").open("a") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -127,15 +145,15 @@ def run_witness(
         # uvicorn raises the signal again once it has stopped.
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: sys.exit(0))
-        with socket.create_server(address, family=family) as listener:
-            host = f"[{address[0]}]" if family == socket.AF_INET6 else address[0]
-            ready(f"http://{host}:{listener.getsockname()[1]}", witness.key)
+        with _listen(*address) as listener:
+            ready(_url(*listener.getsockname()[:2]), witness.key)
             config = uvicorn.Config(
                 application(witness),
+                # Refusing newcomers would let anyone stop the cosigning with idle connections.
+                http=counted_connections(dict),
                 ws="none",
                 lifespan="off",
                 log_level="warning",
-                limit_concurrency=_MAX_CONNECTIONS,
                 timeout_graceful_shutdown=5,
             )
             uvicorn.Server(config).run(sockets=[listener])

@@ -3,8 +3,9 @@
 import http.client
 import json
 import shutil
+import socket
 import subprocess
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from hashlib import sha256
 from types import SimpleNamespace
 from urllib.parse import urlsplit
@@ -80,6 +81,33 @@ def test_a_witness_cosigns_only_growth_and_remembers_across_a_restart(history, s
         assert request(witness, latest)[1] == f"{first}{cosignature}"
         assert add(good)[0] == 200
         assert request(witness, latest)[1].startswith(str(second))
+
+
+def test_idle_connections_do_not_stop_a_witness_from_cosigning(history, scratch):
+    proof = prove_growth(history.ledger, 0, read_note(history.home.path("checkpoint")))
+    with witnessing(history.home, scratch / "witness") as witness, ExitStack() as idle:
+        for _ in range(250):
+            idle.enter_context(socket.create_connection(("127.0.0.1", urlsplit(witness.url).port)))
+        assert request(witness, "/add-checkpoint", proof)[0] == 200
+
+
+def test_what_a_witness_prints_can_be_pasted_into_the_config(site, scratch):
+    key = site.home.path("verifier_key")
+    line = command_line(site.home, "witness", str(scratch / "w"), "--key", str(key), "--port", "0")
+    with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            site.configure("".join(process.stdout.readline() for _ in range(3)))
+            assert send(site) == ["ok"]
+        finally:
+            process.terminate()
+
+
+def test_a_witness_whose_port_is_taken_says_what_to_do(history, scratch):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        options = ("--key", history.home.path("verifier_key"), "--port", taken.getsockname()[1])
+        line = command_line(history.home, *map(str, ("witness", scratch / "w", *options)))
+        done = subprocess.run(line, capture_output=True, text=True)
+    assert (done.returncode, "in use. Give another --host or --port" in done.stderr) == (2, True)
 
 
 def configure(site, directory, url, key):
