@@ -88,6 +88,14 @@ def withdrawn(views: Views, kind: str | None = None) -> set[int]:
     return set(_of_kind(views, seqs, kind))
 
 
+def withdrawn_among(views: Views, seqs: Collection[int]) -> set[int]:
+    """Those of these events that are withdrawn, at a cost that other retractions do not raise."""
+    if is_rewound(views):
+        return withdrawn(views).intersection(seqs)
+    sql = "SELECT seq FROM struck WHERE seq IN (SELECT value FROM json_each(?)) AND withdrawn"
+    return set(views.column(sql, array(seqs)))
+
+
 def _of_kind(views: Views, seqs: Collection[int], kind: str | None) -> list[int]:
     return [seq for seq, line in bylines(views, seqs).items() if kind in (None, line.kind)]
 

@@ -177,7 +177,7 @@ def _items(views: Views, seqs: list[int]) -> list[PredictionItem]:
     shown = list(_standings(views, settlements, seqs))
     records = views.ledger.at_each(seqs)
     closing = views.ledger.find([settled.by.id for _, settled, _ in shown if settled.by])
-    withdrawn = standing.withdrawn(views, "prediction")
+    withdrawn = standing.withdrawn_among(views, seqs)
     revised = dict(views.db.execute("SELECT prediction, probability FROM revisions ORDER BY seq"))
     items: list[PredictionItem] = []
     for record, (seq, settled, waits) in zip(records, shown, strict=True):

@@ -56,9 +56,8 @@ def among(column: str, seqs: Collection[int] | None) -> str:
 def results(views: Views, seqs: Collection[int] | None = None) -> dict[int, Result]:
     """By the prediction's seq: its latest standing ruling, else its earliest current outcome."""
     found = {}
-    for table, order, fallen in (
-        ("outcomes", "DESC", standing.not_current(views, "outcome")),
-        ("rulings", "ASC", standing.withdrawn(views, "ruling")),
+    for table, order, fallen in zip(
+        ("outcomes", "rulings"), ("DESC", "ASC"), _void(views, seqs), strict=True
     ):
         for seq, prediction, id, result, time, independent in views.db.execute(
             f"SELECT seq, prediction, id, result, time, independent FROM {table} "
@@ -69,9 +68,24 @@ def results(views: Views, seqs: Collection[int] | None = None) -> dict[int, Resu
     return found
 
 
+def _void(views: Views, seqs: Collection[int] | None) -> tuple[Collection[int], Collection[int]]:
+    """The outcomes and the rulings that no longer count, of these predictions or of all."""
+    if seqs is None:
+        return standing.not_current(views, "outcome"), standing.withdrawn(views, "ruling")
+    outcomes, rulings = (
+        views.column(f"SELECT seq FROM {table} WHERE {among('prediction', seqs)}")
+        for table in ("outcomes", "rulings")
+    )
+    return _fallen(views, outcomes), standing.withdrawn_among(views, rulings)
+
+
+def _fallen(views: Views, seqs: Collection[int]) -> set[int]:
+    return {seq for seq, status in standing.statuses(views, seqs).items() if status != "current"}
+
+
 def _disputes(views: Views) -> dict[int, list[str]]:
     """By the prediction's seq: the ids of the disputes that have not been withdrawn."""
-    withdrawn = standing.withdrawn(views, "dispute")
+    withdrawn = standing.withdrawn_among(views, views.column("SELECT seq FROM disputes"))
     found: dict[int, list[str]] = {}
     for seq, id, prediction in views.db.execute("SELECT * FROM disputes ORDER BY seq"):
         if seq not in withdrawn:
@@ -81,7 +95,7 @@ def _disputes(views: Views) -> dict[int, list[str]]:
 
 def repair_results(views: Views) -> dict[tuple[str, str | None], str]:
     """The latest standing check of each decision's option, or of a repair on its own."""
-    fallen = standing.not_current(views, "repair_check")
+    fallen = _fallen(views, views.column("SELECT seq FROM repair_checks"))
     rows = views.db.execute("SELECT * FROM repair_checks ORDER BY seq")
     return {(about, option): result for seq, about, option, result in rows if seq not in fallen}
 
