@@ -68,6 +68,7 @@ def _later_shifts(stage: Stage) -> None:
         stage.run(
             *("probe", "add", later_shifts.PROBE, "csv", f"path={service / job_queue.TELEMETRY}"),
             *("time_column=time", "value_column=backlog", "max_gap_s=2", "grace_s=1"),
+            "min_lead_s=0",
         )
         later_shifts.watch(ledger, service)
         stage.wait_until(

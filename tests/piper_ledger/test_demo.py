@@ -3,7 +3,9 @@ import os
 import subprocess
 import sys
 
+from harness.browsers import Tab, chromium
 from harness.services import run_command
+from piper_ledger.web.dashboard.site import PAGES
 
 
 def test_the_demo_plays_the_whole_loop_and_fills_the_report(scratch):
@@ -25,3 +27,66 @@ def test_the_demo_plays_the_whole_loop_and_fills_the_report(scratch):
         "bench",
         "experiments",
     ]
+
+
+# What each page draws only when it has something to show.
+FILLED = {
+    "/": ".inbox li",
+    "/incidents": "tbody tr",
+    "/timeline": ".timeline .lead",
+    "/event": ".pill.broken",
+    "/stale": ".group + .group",
+    "/relations": "svg:has(.pill.contradicted) .pill.weak",
+    "/predictions": ".plot .series",
+    "/prediction": ".chart circle",
+    "/calibration": ".reliability circle:has(title)",
+    "/report": ".report:not(:has(.empty))",
+    "/experiments": ".rows .badge.good",
+    "/experiment": "tr:has(.whisker):has-text('tested')",
+    "/bench": ".whisker",
+    "/self": ".diff del",
+}
+# The least contrast of any text with what is behind it, by WCAG 2's formula.
+CONTRAST = """() => {
+    const light = colour => colour.match(/[\\d.]+/g).slice(0, 3).map(c => c / 255)
+        .map(c => c <= 0.04045 ? c / 12.92 : ((c + 0.055) / 1.055) ** 2.4)
+        .reduce((sum, c, i) => sum + c * [0.2126, 0.7152, 0.0722][i], 0.05);
+    const behind = e => {
+        const colour = getComputedStyle(e).backgroundColor;
+        return colour === "rgba(0, 0, 0, 0)" ? behind(e.parentElement) : colour;
+    };
+    const ratios = [...document.querySelectorAll("body *:not(option)")]
+        .filter(e => [...e.childNodes].some(n => n.nodeType === 3 && n.data.trim()))
+        .map(e => light(getComputedStyle(e).color) / light(behind(e)));
+    return [Math.min(...ratios.map(r => Math.max(r, 1 / r))), light(behind(document.body))];
+}"""
+
+
+def test_the_served_demo_fills_every_page_legibly_and_leaves_nothing_behind(scratch):
+    line = [sys.executable, "-m", "piper_ledger", "demo", "--serve", "--json"]
+    environment = {**os.environ, "TMPDIR": str(scratch)}
+    with (
+        chromium() as browser,
+        subprocess.Popen(line, env=environment, stdout=subprocess.PIPE) as demo,
+    ):
+        try:
+            tab = Tab(browser, json.loads(demo.stdout.readline())["url"])
+            (sweep,) = tab.page.request.get(f"{tab.base}/api/experiments").json()["items"]
+            ids = {
+                "/event": "host-at-fault",
+                "/prediction": "cache-helps",
+                "/experiment": sweep["id"],
+            }
+            tab.page.set_viewport_size({"width": 380, "height": 700})
+            for path in (page.path for page in PAGES):
+                assert tab.open(path, id=ids.get(path)).count(FILLED[path]), path
+                assert not tab.overflows(), path
+                for scheme in ("light", "dark"):
+                    tab.page.emulate_media(color_scheme=scheme)
+                    contrast, lightness = tab.page.evaluate(CONTRAST)
+                    assert contrast >= 4.5, (path, scheme)
+                    assert (lightness > 0.5) == (scheme == "light")
+        finally:
+            demo.terminate()
+    assert demo.returncode == 0
+    assert list(scratch.glob("piper-demo-*")) == []

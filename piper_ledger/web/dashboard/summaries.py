@@ -37,6 +37,11 @@ class Summary(NamedTuple):
     last_redaction: int | None
     outdated: bool = False
 
+    @property
+    def is_old(self) -> bool:
+        """Older than a page that is kept open ever shows: nobody has looked for a while."""
+        return time.monotonic() - self.made > _CURRENT_FOR_S + 2 * _REST * self.cost_s
+
 
 def _last_redaction(views: Views) -> int | None:
     seq: int | None = views.value("SELECT max(seq) FROM events WHERE kind = 'redaction'")

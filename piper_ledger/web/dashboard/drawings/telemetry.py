@@ -62,7 +62,7 @@ def plot(
     for stretch in _stretches(series, max_gap_s * SECOND):
         points = [f"{x(time)} {y(value)}" for time, value in _thinned(stretch, start, end)]
         line += f"M{points[0]}L{' '.join(points)}"
-    deciding = _decisive(aggregate, series)
+    deciding = _decisive(aggregate, series) if prediction["state"] == "resolved" else None
     at = y(limit)
     return Plot(
         measure=_RUNNING.get(aggregate, "value"),

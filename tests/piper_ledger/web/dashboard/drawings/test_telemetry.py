@@ -1,0 +1,43 @@
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ledger.timestamps import SECOND, format_time
+from piper_ledger.web.dashboard.drawings.telemetry import compared, plot
+from resolvers.resolution.verdict import AGGREGATES
+
+finite = st.floats(allow_nan=False, allow_infinity=False)
+
+
+def drawn(values, aggregate="max", limit=90):
+    prediction = {
+        "criterion": {"aggregate": aggregate, "op": "<", "value": limit},
+        "start": format_time(0),
+        "end": format_time(len(values) * SECOND),
+        "state": "resolved",
+    }
+    return plot(prediction, [((n + 1) * SECOND, v) for n, v in enumerate(values)], 5, False)
+
+
+@given(st.lists(st.integers(0, 99), min_size=2), st.sampled_from(["sum", "count", "increase"]))
+def test_running_total_ends_at_what_the_resolver_measures(values, aggregate):
+    series = compared(aggregate, list(enumerate(values)), counts=False)
+    assert series[-1][1] == pytest.approx(AGGREGATES[aggregate](values))
+
+
+@given(st.lists(finite), st.sampled_from(list(AGGREGATES)), finite)
+def test_any_finite_samples_stay_inside_the_plot(values, aggregate, limit):
+    made = drawn(values, aggregate, limit)
+    places = [*map(float, re.findall(r"[^ML ]+", made.line)), made.threshold]
+    assert all(0 <= place <= 100 for place in [*places, *(y for y, _ in made.ticks)])
+
+
+def test_one_spike_survives_the_thinning_of_a_long_window():
+    values = [50.0 + n % 3 for n in range(50_000)]
+    values[31_337] = 99.0
+    made = drawn(values)
+    points = re.findall(r"[\d.]+ ([\d.]+)", made.line)
+    assert len(points) < 500
+    assert min(map(float, points)) == made.decisive[1] < made.threshold

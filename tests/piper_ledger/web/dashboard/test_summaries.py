@@ -1,0 +1,103 @@
+"""What a page shows, and what it costs, on a ledger that counts as large."""
+
+import pytest
+
+from harness.accounts import OPERATOR
+from piper_ledger.web.dashboard import site, summaries
+from piper_ledger.web.dashboard.visit import Visit
+from projections.follower import Follower
+
+
+@pytest.fixture
+def visit(history, monkeypatch):
+    """Gives a page's text, its visit, and how many steps SQLite took for it."""
+    monkeypatch.setattr(summaries, "LARGE", 0)
+    monkeypatch.setattr(summaries, "_REST", 0)
+    with Follower(history.home.path("ledger"), history.home.path("views")) as follower:
+        kept = summaries.Summaries(follower)
+
+        def visit(path, **given):
+            (page,) = (page for page in site.PAGES if page.path == path)
+            steps = []
+            with history.views() as views:
+                for connection in (views.db, views.ledger.connection):
+                    connection.set_progress_handler(lambda: steps.append(1), 1)
+                made = Visit(path, given, views, views.position, kept)
+                response = site._render(page.gather.__name__, made, path, page.gather(made))
+                for connection in (views.db, views.ledger.connection):
+                    connection.set_progress_handler(None, 1)
+            return " ".join(response.body.decode().split()), made, len(steps)
+
+        visit.renew = kept.renew
+        yield visit
+
+
+def fall(history, text, **fields):
+    source = history.add("evidence", {"origin": "o", "content": 1}, **fields)
+    claim = history.add("claim", {"text": text}, support=[[source]], parents=[source], **fields)
+    history.add("retraction", {"reason": "wrong"}, about=source)
+    return claim
+
+
+def test_kept_answer_says_what_it_leaves_out_and_is_then_renewed(history, visit):
+    assert "was worked out" not in visit("/stale")[0] + visit("/stale")[0]
+    fall(history, "The first belief")
+    text, made, _ = visit("/stale")
+    assert "leaves out 3 later records" in text
+    assert "The first belief" not in text
+    visit.renew(made.outdated)
+    text = visit("/stale")[0]
+    assert "The first belief" in text
+    assert "was worked out" not in text
+
+
+def test_operator_can_ask_for_the_present_answer(history, visit):
+    visit("/stale")
+    fall(history, "The first belief")
+    assert "The first belief" in visit("/stale", fresh="1")[0]
+
+
+def test_page_with_an_old_answer_reloads_itself(visit, monkeypatch):
+    assert 'http-equiv="refresh"' not in visit("/stale")[0]
+    monkeypatch.setattr(summaries, "_CURRENT_FOR_S", 0)
+    assert 'content="2; url=/stale"' in visit("/stale")[0]
+
+
+def test_nothing_kept_outlasts_a_redaction(history, visit):
+    claim = fall(history, "hunter2")
+    assert "hunter2" in visit("/stale")[0]
+    history.add("redaction", {"reason": "a password"}, by=OPERATOR, about=claim)
+    assert "hunter2" not in visit("/stale")[0]
+
+
+def test_small_ledger_is_always_shown_as_it_is(history, visit, monkeypatch):
+    monkeypatch.setattr(summaries, "LARGE", 100)
+    visit("/stale")
+    fall(history, "The first belief")
+    assert "The first belief" in visit("/stale")[0]
+
+
+def test_later_visit_does_no_more_work_as_the_ledger_grows(history, visit):
+    def grow(numbers):
+        for n in numbers:
+            fall(history, "A belief", stream=f"run-{n}")
+            relation = {"subject": f"s{n}", "type": "causes", "object": "o"}
+            history.add("claim", {"relation": relation}, id=f"c{n}")
+            terms = {"text": "t", "probability": 0.5, "window": {"end": history.time(60)}}
+            history.add("prediction", terms, id=f"p{n}")
+            history.add("ruling", {"result": True, "reason": "r"}, by=OPERATOR, about=f"p{n}")
+
+    given = {"/event": {"id": "c7"}, "/prediction": {"id": "p7"}}
+    addresses = [(p.path, given.get(p.path, {})) for p in site.PAGES if p.path != "/experiment"]
+    addresses += [("/timeline", {"stream": "run-7"}), ("/timeline", {"kind": "claim"})]
+
+    def steps():
+        for path, parameters in addresses:
+            visit(path, **parameters, fresh="1")
+        return [visit(path, **parameters)[2] for path, parameters in addresses]
+
+    grow(range(60))
+    few = steps()
+    grow(range(60, 600))
+    costs = zip(addresses, few, steps(), strict=True)
+    assert [(address, a, b) for address, a, b in costs if b > 1.5 * a] == []

@@ -1,0 +1,55 @@
+from datetime import UTC, datetime
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from piper_ledger.web.dashboard.pages.overview import sharing
+from piper_ledger.web.dashboard.visit import in_utc
+from piper_ledger.web.dashboard.wording import linked, visible
+
+
+@given(st.lists(st.sampled_from([*"<>&\"' a/.", "https://a.test", "&lt;", "\u202e"])).map("".join))
+def test_linking_changes_no_text(text):
+    shown = linked(text)
+    assert shown.count("<") == 2 * shown.count('<a href="https://a.test')
+    assert shown.striptags() == " ".join(visible(text).split())
+
+
+@pytest.mark.parametrize(
+    "host",
+    [
+        "localhost:9",
+        "a.LOCALHOST.",
+        "127.0.0.1:9",
+        "[::1]:9",
+        "0.0.0.0",
+        "2130706433",
+        "0x7f.1",
+        "a.test@b.test",
+        "[x",
+    ],
+)
+def test_url_that_would_carry_the_cookie_or_hide_its_host_is_no_link(host):
+    assert "<a" not in linked(f"http://{host}/x")
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("9:30", "2026-03-02T09:30:00+00:00"),
+        ("22:00", "2026-03-01T22:00:00+00:00"),
+        ("yesterday", "2026-03-01T00:00:00+00:00"),
+        ("2026-02-01 08:00:05", "2026-02-01T08:00:05+00:00"),
+        ("2026-02-01T08:00+02:00", "2026-02-01T08:00:00+02:00"),
+        *((text, text) for text in ("8h", "20260201", "2026-review", "c-17")),
+    ],
+)
+def test_time_typed_without_a_zone_is_utc_like_those_shown(typed, meant):
+    assert in_utc(typed, datetime(2026, 3, 2, 10, tzinfo=UTC)) == meant
+
+
+def test_isolation_names_each_part_in_an_agents_account():
+    grants = {"agent": [1, 2], "resolver": [3], "operator": [0]}
+    assert sharing(grants, writer=4) == []
+    assert sharing(grants | {"resolver": [2, 3]}, writer=1) == ["writer", "resolver"]
