@@ -123,3 +123,10 @@ def test_wrong_call_says_what_is_wrong(site, words, status, message):
 def test_bad_setting_is_named(site):
     site.configure("[selfmodel.thresholds]\ndrift_elevated = 2")
     assert "drift_elevated must not be above drift_critical" in site.run("self", "gate").err
+
+
+def test_redacting_a_call_by_id_names_the_action_that_copied_its_arguments(site):
+    ledger = site.client()
+    call = ledger.tool(capability="login")(lambda word: ledger.current_call.id)("hunter2")
+    remains = site.json("redact", call, "--reason", "A leak")["remains"]
+    assert [record["id"] for record in remains] == [f"{call}:action"]
