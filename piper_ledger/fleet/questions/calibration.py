@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from ledger.timestamps import parse_time
 from piper_ledger.fleet.excerpt import MALFORMED, Needs, excerpt
 from piper_ledger.fleet.hosts import Host
 from piper_ledger.fleet.questions.scope import Scope
@@ -22,7 +23,7 @@ _NEEDS = Needs(
 
 
 class _Run(NamedTuple):
-    time: str
+    time: int
     host: int
     version: Version
 
@@ -51,41 +52,35 @@ def calibration(
 
 def _pooled(scope: Scope) -> list[Forecast]:
     forecasts: list[Forecast] = []
-    runs: dict[str, _Run] = {}
-    guests: list[tuple[int, str]] = []
+    guests: list[Forecast] = []
+    runs: dict[str | None, _Run] = {}
     for host in scope.hosts.values():
         try:
             own, begun = _read(scope, host)
         except MALFORMED:
             scope.unreadable.add(host.origin)
             continue
-        for stream, run in begun.items():
-            runs[stream] = min(run, runs.get(stream, run))
-        for forecast, time in own:
-            if forecast.stream and forecast.stream not in begun:
-                guests.append((len(forecasts), time))
-            forecasts.append(forecast)
+        runs |= {stream: min(run, runs.get(stream, run)) for stream, run in begun.items()}
+        for forecast in own:
+            (forecasts if forecast.stream in begun else guests).append(forecast)
     # A run may begin on one host and predict on another. A host's own word for it comes first.
-    for place, time in guests:
-        elsewhere = runs.get(forecasts[place].stream or "")
-        if elsewhere and elsewhere.time <= time:
-            _, model, prompt_version, commit = elsewhere.version
-            forecasts[place] = forecasts[place]._replace(
-                model=model, prompt_version=prompt_version, commit=commit
-            )
-    return forecasts
+    return forecasts + [_in_run(forecast, runs.get(forecast.stream)) for forecast in guests]
 
 
-def _read(scope: Scope, host: Host) -> tuple[list[tuple[Forecast, str]], dict[str, _Run]]:
-    """A host's forecasts, each with its time of receipt, and its runs by stream."""
+def _in_run(forecast: Forecast, run: _Run | None) -> Forecast:
+    if run is None or run.time > (forecast.received or 0):
+        return forecast
+    _, model, prompt_version, commit = run.version
+    return forecast._replace(model=model, prompt_version=prompt_version, commit=commit)
+
+
+def _read(scope: Scope, host: Host) -> tuple[list[Forecast], dict[str, _Run]]:
+    """A host's forecasts, and its runs by stream."""
     with excerpt(scope.connection, host, scope.sizes[host.host], _NEEDS) as views:
-        times = dict(views.db.execute("SELECT id, time FROM events WHERE kind = 'prediction'"))
-        forecasts = [(_checked(forecast), times[forecast.id]) for forecast in read_forecasts(views)]
-        runs = {
-            stream: _Run(views.ledger.at(version.seq).time, host.host, version)
+        return list(map(_checked, read_forecasts(views))), {
+            stream: _Run(parse_time(views.ledger.at(version.seq).time), host.host, version)
             for stream, version in versions(views).items()
         }
-    return forecasts, runs
 
 
 def _checked(forecast: Forecast) -> Forecast:
