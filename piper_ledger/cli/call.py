@@ -67,7 +67,8 @@ class _Discreet(click.Command):
         try:
             return super().parse_args(ctx, args)
         except click.UsageError as error:
-            error.message = _PASSWORD.sub("***", error.message)
+            if _PASSWORD.search(said := error.format_message()):
+                raise click.UsageError(_PASSWORD.sub("***", said), ctx) from None
             raise
 
 

@@ -8,12 +8,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ledger.errors import InputError, Refusal, Unavailable
+from ledger.errors import InputError
 from ledger.storage.files import create_file, data_mode
-from piper_ledger.access import local_views, open_access
+from piper_ledger.access import local_views
 from piper_ledger.exporters.selection import Selection, choose
 from piper_ledger.home import Home
-from piper_ledger.upkeep.results import record_copy
+from piper_ledger.upkeep.copies import announce_copy
 
 # The text of one file, or of a directory's files by name.
 Render = Callable[[Selection], Iterable[str] | dict[str, Iterator[str]]]
@@ -32,7 +32,7 @@ def export(
         if path:
             _check_destination(path, directory=isinstance(text, dict))
         # After the snapshot, so that every body in the export is older than the record of it.
-        recorded = _announce(home, format, path or _STANDARD_OUTPUT)
+        recorded = announce_copy(home, format, path or _STANDARD_OUTPUT)
         if path is None:
             sys.stdout.buffer.writelines(piece.encode() for piece in text)
             sys.stdout.buffer.flush()
@@ -55,14 +55,6 @@ def _check_destination(path: Path, *, directory: bool) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     if not os.access(path.parent, os.W_OK):
         raise InputError(f"{path.parent}: this account cannot write here. Choose another place")
-
-
-def _announce(home: Home, format: str, path: Path) -> bool:
-    try:
-        record_copy(open_access(home), format, path)
-    except (Refusal, Unavailable):
-        return False
-    return True
 
 
 @contextmanager

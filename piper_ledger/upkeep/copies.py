@@ -93,7 +93,7 @@ def _copying(home: Home, format: str, path: Path) -> Iterator[tuple[_Signed, Pat
         with Reader.open(home.path("ledger")) as ledger:
             # Recorded first, so that the copy holds its own record and is not at once out of date.
             stored = ledger.size()
-            summary["recorded"] = _announce(home, format, path)
+            summary["recorded"] = announce_copy(home, format, path)
             signed = _snapshot(home, ledger)
             yield signed, draft, summary
         verdict = verify_copy(draft)
@@ -109,7 +109,7 @@ def _copying(home: Home, format: str, path: Path) -> Iterator[tuple[_Signed, Pat
         draft.unlink(missing_ok=True)
 
 
-def _announce(home: Home, format: str, path: Path) -> bool:
+def announce_copy(home: Home, format: str, path: Path) -> bool:
     """A ledger whose writer is down or has no room is the one that most needs copying."""
     try:
         record_copy(open_access(home), format, path)

@@ -9,7 +9,7 @@ from psycopg.errors import InsufficientPrivilege
 from harness.predictions import add_probe, predict, retract, rule
 from harness.services import run_command
 from ledger import encoding
-from ledger.record import Record, seal
+from ledger.record import Record, body_digest
 from ledger.tree.checkpoint import Checkpoint
 from ledger.tree.merkle import Frontier, leaf_hash
 from piper_ledger.config import writer_files
@@ -27,10 +27,10 @@ class Liar:
         self.records = list(history.ledger.scan())
 
     def forge(self, kind, body, role="operator", **fields):
-        last = self.records[-1]
-        fields = {"id": f"forged-{last.seq}", "kind": kind, **fields}
-        place = {"seq": last.seq + 1, "prev": last.hash, "time": last.time}
-        return seal(fields, encoding.dumps(body), salt=b"s" * 16, uid=0, role=role, **place)
+        last, salt, body = self.records[-1], b"s" * 16, encoding.dumps(body)
+        header = {"v": 1, "seq": last.seq + 1, "prev": last.hash, "time": last.time, "uid": 0}
+        header |= {"id": f"forged-{last.seq}", "kind": kind, "role": role, **fields}
+        return Record(encoding.canonical(header | {"digest": body_digest(salt, body)}), salt, body)
 
     def deliver(self, r, **columns):
         names = r.id, r.kind, r.source, r.stream, r.about, r.supersedes
@@ -231,8 +231,8 @@ def test_one_hosts_nonsense_does_not_spoil_the_others_answers(fleet, histories, 
         liar.deliver(liar.forge("prediction", {"probability": 7, "window": window}))
         liar.deliver(liar.forge("message", []))
         odd = liar.forge("claim", {"text": "x"}, supersedes="x")  # which only PostgreSQL can read
-        header = b'{"at":1e999,"at":"",' + odd.raw_header[1:]
-        liar.deliver(Record(header, odd.salt, odd.raw_body, odd.header))
+        odd.raw_header = b'{"at":1e999,"at":"",' + odd.raw_header[1:]
+        liar.deliver(odd)
         liar.sign()
     for command, total in (("calibration", 1), ("log", 9)):
         answer = fleet.ask(command)
