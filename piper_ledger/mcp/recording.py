@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Annotated, Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, PlainValidator
 
 from ledger.kinds.predictions import Criterion
 from ledger.kinds.relations import Relation
@@ -13,6 +13,9 @@ from piper_ledger.errors import StalePremise
 Reply = dict[str, Any]
 
 Chance = Annotated[float, Field(strict=True, ge=0, le=1)]
+# Any JSON. The SDK parses text that looks like JSON unless the type is `str`, and evidence that
+# reads "null" or "[1.10]" must be kept as it was seen.
+Verbatim = Annotated[str, PlainValidator(lambda value: value)]
 ActsOn = Annotated[
     list[str] | None, Field(description="The ids of all the claims and evidence that it rests on.")
 ]
@@ -28,7 +31,7 @@ class Recording:
     def record_evidence(
         self,
         origin: Annotated[str, Field(description="Where it came from: a command, file or URL.")],
-        content: Annotated[Any, Field(description="What you saw, unedited, as text or JSON.")],
+        content: Annotated[Verbatim, Field(description="What you saw, unedited, as text or JSON.")],
         version: Annotated[str | None, Field(description="The source's commit or ETag.")] = None,
     ) -> Reply:
         """Record something that you observed. Cite the id that comes back in claims."""

@@ -80,3 +80,16 @@ def test_every_tool_and_argument_is_described_and_recording_needs_no_writer(new_
     new_site.start("writer")
     new_site.json("spool")
     assert recorded(new_site)[0]["body"]["content"] == "full"
+
+
+def test_evidence_is_kept_as_it_was_given(site):
+    seen = ["null", '{"v": 1.10, "v": 2}', {"v": 1}, None, 7]
+
+    async def conversation(host, call):
+        tools = {tool.name: tool for tool in (await host.list_tools()).tools}
+        assert "type" not in tools["record_evidence"].input_schema["properties"]["content"]
+        for content in seen:
+            await call("record_evidence", origin="cat", content=content)
+
+    talk(create_server(site.home, "mcp", None), conversation)
+    assert [event["body"]["content"] for event in recorded(site)] == seen
