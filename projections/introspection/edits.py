@@ -11,7 +11,8 @@ from ledger.record import Record
 
 STUCK_AT = 4
 
-_EDITOR = re.compile(r"edit|write|patch|replace", re.IGNORECASE)
+# At the start of a word, so that `dispatch` and `check_credit` edit nothing.
+_EDITOR = re.compile(r"(?:(?<![a-z])|(?=[A-Z]))(?i:edit|(?:over|re)?write|patch|replace)")
 _PATH_ARGUMENTS = ("file_path", "notebook_path", "path", "file", "filename", "target_file")
 _TEST_TOOL = re.compile(r"(?:^|[^a-z])(?:py|unit|run)?tests?(?:$|[^a-z])", re.IGNORECASE)
 # At the start of a command, so that `cat pytest.ini` is not a test.
@@ -22,7 +23,10 @@ _TEST_COMMAND = re.compile(
     r"|(?:go|cargo|dotnet|mvn|gradlew?|mix|swift|bazel|deno|bun|npm|pnpm|yarn) (?:run )?test)"
     r"(?![\w.-])"
 )
-_FAILURES = re.compile(r"\b[1-9]\d{0,8} (?:failed|failing|errors?)\b|\bFAIL(?:ED)?\b")
+_FAILURES = re.compile(
+    r"\b[1-9]\d{0,8} (?:failed|failing|errors?)\b|\bFAIL(?:ED)?\b"
+    r"|\breturncode=-?[1-9]|\b[Ee]xit (?:code|status):? [1-9]"
+)
 
 
 class RepeatedEdits(TypedDict):

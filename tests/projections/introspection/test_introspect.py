@@ -34,6 +34,13 @@ def test_fourth_edit_of_one_file_is_reported(history):
     assert history.ask("introspect", stream="another run")["repeated_edits"] == []
 
 
+def test_only_a_word_of_a_tool_s_name_makes_it_an_editor(history):
+    editors = ["MultiEdit", "apply_patch", "mcp__fs__write_file", "overwrite", "strReplace"]
+    for tool in (*editors, "dispatch", "check_credit") * 4:
+        call(history, tool, {"path": tool})
+    assert [each["file"] for each in history.ask("introspect")["repeated_edits"]] == editors
+
+
 @pytest.mark.parametrize(
     ("tool", "command", "status", "result", "clears"),
     [
@@ -43,6 +50,8 @@ def test_fourth_edit_of_one_file_is_reported(history):
         ("Bash", "pytest", "error", None, False),
         ("Bash", "pytest | tail -1", "ok", {"stdout": "x\n1 failed, 2 passed"}, False),
         ("Bash", "npm test", "ok", {"exit_code": 1}, False),
+        ("run_tests", None, "ok", {"$excerpt": "CompletedProcess(args='x', returncode=1)"}, False),
+        ("shell", "make test", "ok", "Exit code 2", False),
         ("Bash", "cat pytest.ini; pip install pytest", "ok", "", False),
         ("get_latest", None, "ok", None, False),
     ],
