@@ -1,5 +1,6 @@
 """Looking at what an action rests on before it is taken."""
 
+import shlex
 import warnings
 from collections.abc import Iterable
 from typing import get_args
@@ -37,10 +38,11 @@ def doubts(recorder: Recorder, premises: Iterable[str]) -> dict[str, str]:
 
 
 def object_to(found: dict[str, str], on_stale: OnStale, action: str, stacklevel: int) -> None:
-    fallen = [f"{id} ({status})" for id, status in found.items() if status != "unknown"]
+    fallen = {id: f"{id} ({status})" for id, status in found.items() if status != "unknown"}
     if not fallen or on_stale == "ignore":
         return
-    message = f"{action} rests on {', '.join(fallen)}. For the cause, see: piper-ledger why ID"
+    why = shlex.join(["piper-ledger", "why", next(iter(fallen))])
+    message = f"{action} rests on {', '.join(fallen.values())}. For the cause, see: {why}"
     if on_stale == "raise":
         raise StalePremise(message)
     warnings.warn(message, StalePremiseWarning, stacklevel=stacklevel + 1)

@@ -214,7 +214,7 @@ def test_action_on_a_stale_premise_warns_or_is_stopped(site, ledger):
             first = ledger.capture(restart)
             assert ledger.check()
         ledger.retract(seen.id, "Wrong host")
-        with pytest.warns(StalePremiseWarning, match=cause.id) as caught:
+        with pytest.warns(StalePremiseWarning, match=f"why {cause.id}") as caught:
             assert (restart(), ledger.check()) == ("restarted", False)
         assert {warning.filename for warning in caught} == {__file__}
         with ledger.acting_on(on_stale="raise"), pytest.raises(StalePremise):

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from harness.agents import recorded
+from piper_ledger.agent.hook import main
 
 CALL = {
     "session_id": "s-1",
@@ -70,6 +71,12 @@ def test_hook_never_exits_2(new_site, words, input):
     result = new_site.spawn("hook", *words, input=input)
     assert (result.status, result.out) == (1, "")
     assert result.err.startswith("piper-ledger hook: ")
+
+
+def test_closed_input_is_told_like_empty_input(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "stdin", None)
+    assert main([]) == 1
+    assert "standard input" in capsys.readouterr().err
 
 
 def test_broken_settings_block_no_tool_and_leak_nothing(site):
