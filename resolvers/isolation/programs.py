@@ -5,10 +5,14 @@ import shlex
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from ledger.errors import InputError
 
 _FUNCTION = re.compile(r"[^\W\d][\w.]*:[^\W\d][\w.]*")
+
+Style = Literal["once", "dialogue", "load"]
+"""One request and its reply; a first message and then many; or only to see that it is there."""
 
 
 @dataclass(frozen=True)
@@ -17,7 +21,7 @@ class Command:
 
     words: tuple[str, ...]
 
-    def argv(self, dialogue: bool) -> list[str]:
+    def argv(self, style: Style) -> list[str]:
         return list(self.words)
 
     def __str__(self) -> str:
@@ -31,9 +35,8 @@ class Function:
     target: str
     directory: Path
 
-    def argv(self, dialogue: bool) -> list[str]:
+    def argv(self, style: Style) -> list[str]:
         shim = Path(__file__).with_name("shim.py").read_text(encoding="utf-8")
-        style = "dialogue" if dialogue else "once"
         return [sys.executable, "-P", "-c", shim, self.target, str(self.directory), style]
 
     def __str__(self) -> str:

@@ -13,7 +13,7 @@ from typing import Any
 
 from ledger.errors import InputError
 from resolvers.isolation.child import Child, Finished
-from resolvers.isolation.programs import Program
+from resolvers.isolation.programs import Function, Program
 
 StartLedger = Callable[[Path, int], AbstractContextManager[object]]
 """Runs a ledger in an empty home, with the given uid as its agent, until the context ends."""
@@ -69,6 +69,21 @@ class Isolation:
                 if sandbox.run(check, time_limit_s=60).returncode != 1:
                     reasons.append(f"account {self.account} can reach {secret}")
         return Assurance(tuple(reasons))
+
+    def require_loadable(self, program: Program, time_limit_s: float) -> None:
+        """A mistyped name is the caller's error, and must not go on record as the agent's."""
+        if not isinstance(program, Function):
+            return
+        with self.sandbox() as sandbox:
+            loaded = sandbox.run(program.argv("load"), time_limit_s=time_limit_s)
+        if loaded.returncode and not loaded.timed_out:
+            cause = (loaded.stderr.strip() or f"it exited with {loaded.returncode}").splitlines()[
+                -1
+            ]
+            raise InputError(
+                f"cannot load {program} as uid {self.uid}: {cause}. Check the name, that the "
+                f"account can read {program.directory}, and that --pass-env names what it needs."
+            )
 
     @contextmanager
     def sandbox(self) -> Iterator["Sandbox"]:
@@ -156,13 +171,13 @@ class Sandbox:
 
     def call(self, program: Program, request: Any, *, time_limit_s: float) -> Any:
         """One line of JSON in and one out, or `function(request)`. Raises ChildFailure."""
-        with self._spawn(program.argv(dialogue=False), time_limit_s) as child:
+        with self._spawn(program.argv("once"), time_limit_s) as child:
             child.send(request, last=True)
             return child.receive()
 
     def converse(self, program: Program, *, time_limit_s: float) -> AbstractContextManager[Child]:
         """Exchange many lines. A function is called as `function(first_message, ask)`."""
-        return self._spawn(program.argv(dialogue=True), time_limit_s)
+        return self._spawn(program.argv("dialogue"), time_limit_s)
 
     @contextmanager
     def _spawn(

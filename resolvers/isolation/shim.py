@@ -31,6 +31,10 @@ def main(target: str, directory: str, style: str) -> None:
     sys.path.insert(0, directory)
     module, _, name = target.partition(":")
     function: Any = functools.reduce(getattr, name.split("."), importlib.import_module(module))
+    if not callable(function):
+        sys.exit(f"{name} is not a function")
+    if style == "load":
+        os._exit(0)  # a thread that the import started need not be waited for
     request = json.loads(incoming.readline())
     reply = function(request, ask) if style == "dialogue" else function(request)
     if isinstance(reply, Coroutine):

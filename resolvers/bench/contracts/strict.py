@@ -1,5 +1,6 @@
 """What all contracts share: strict parsing, exact numbers and errors that say where."""
 
+import functools
 import json
 import re
 from fractions import Fraction
@@ -13,6 +14,7 @@ from ledger.errors import InputError
 _BRANCH = re.compile(r"function-.*|constrained-\w+|float|str|Expression")
 
 
+@functools.lru_cache(4096)
 def exact(number: float | str) -> Fraction:
     """The number as it was written: 0.1 is one tenth, not the float nearest to it."""
     return Fraction(str(number))

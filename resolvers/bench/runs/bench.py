@@ -76,6 +76,10 @@ class Bench:
             setup.agent(parse_arm(arm), isolation)
         return isolation.assess() if setup.programs() else Assurance()
 
+    def require_loadable(self, setup: Setup) -> None:
+        for program in setup.programs().values():
+            self.isolate(setup).require_loadable(program, setup.time_limit_s)
+
     def begin(
         self,
         setup: Setup,

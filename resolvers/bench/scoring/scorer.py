@@ -48,9 +48,10 @@ def score(world: World, transcript: Transcript) -> list[Mark]:
         if failure:
             problem = failure.kind, failure.message
         elif not answer:
-            problem = "incomplete", "there is no answer to this query"
+            problem = "incomplete", f"there is no answer to query {query.id}"
         elif lacking := missing_fields(query, answer):
-            problem = "malformed", f"the answer lacks {' and '.join(lacking)}"
+            fields = " and ".join(lacking)
+            problem = "malformed", f"the answer to {query.type} query {query.id} lacks {fields}"
         attempt = Attempt(world, delivery, query, response, None if problem else answer)
         marks.append(_mark(attempt, problem))
     return marks

@@ -34,6 +34,13 @@ def test_callable_may_print_and_have_its_own_ledger_module(tmp_path):
     assert call(tmp_path, source, "a" * 300_000) == ["a" * 300_000, 7]
 
 
+def test_callable_may_be_async_and_be_named_by_its_file(tmp_path):
+    (tmp_path / "agents").mkdir()
+    (tmp_path / "agents/v2.py").write_text("async def run(x):\n return x + 1")
+    with Isolation().sandbox() as sandbox:
+        assert sandbox.call(parse_program("agents/v2.py:run", tmp_path), 1, time_limit_s=60) == 2
+
+
 @pytest.mark.parametrize(
     ("body", "limit", "kind", "words"),
     [

@@ -29,8 +29,8 @@ def command(
     \b
     Example: piper-ledger bench controls --tool my_graph:observe
     """
+    from piper_ledger.cli.causes.bench._own_graph import NAME, observe
     from piper_ledger.isolating import isolation_for
-    from piper_ledger.processes.own_graph import NAME, observe
     from resolvers.bench.instrument.fixtures import fixtures
     from resolvers.bench.instrument.stages import GraphTool, tally, trace
     from resolvers.bench.runs.bench import new_id
@@ -42,7 +42,7 @@ def command(
         warn(f"This run is {assurance}. See --account.")
 
     def isolated(name: str) -> GraphTool:
-        program = parse_program(name)
+        isolation.require_loadable(program := parse_program(name), time_limit)
 
         def run(request: Any) -> Any:
             with isolation.sandbox() as sandbox:

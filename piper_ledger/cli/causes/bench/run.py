@@ -67,6 +67,7 @@ def command(call: Call, plan_id: str | None, seed: int, cases: Path | None, **gi
         plan, arms, sample = None, [changes["candidate"]], make_sample(changes.get("sample", {}))
     if not (assurance := bench.assess(setup, arms)).isolated:
         warn(f"This run is {assurance}. See --account.")
+    bench.require_loadable(setup)
     if plan:
         plan_id = full_id(plan_id) if plan_id else bench.preregister(plan)
     finish(

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from piper_ledger.processes.own_graph import observe
+from piper_ledger.cli.causes.bench._own_graph import observe
 from resolvers.bench.instrument.fixtures import fixtures
 from resolvers.bench.instrument.stages import tally, trace
 

@@ -50,7 +50,9 @@ def test_contract_every_reply_is_marked_and_stays_in_the_totals(reply, correct, 
 def test_confidence_never_stands_in_for_the_probability():
     reply = toy_response(0.3, 0.5, 1.0)
     reply["answers"][1] = {"query_id": "Q2", "status": "answer", "answer_confidence": 0.5}
-    assert replying(reply).marks[1].problem == "the answer lacks event_probability"
+    assert replying(reply).marks[1].problem == (
+        "the answer to intervention query Q2 lacks event_probability"
+    )
     summary = summarise([replying(toy_response(0.3, 0.5, 0.7))])
     assert mean(summary, "numerical", "squared_error") == pytest.approx(0.09 / 3)
     assert mean(summary, "uncertainty", "confidence_brier") == pytest.approx((0.02 + 0.81) / 3)

@@ -21,5 +21,5 @@ def test_another_tool_s_first_mismatch_is_named(site, scratch, monkeypatch):
     result = site.run("bench", "controls", "--tool", f"{sys.executable} {scratch}/blind.py")
     assert result.status == 1
     assert "First mismatches: 3 at raw." in result.out
-    broken = site.json("bench", "controls", "--tool", "no_such_module:run", status=1)
+    broken = site.json("bench", "controls", "--tool", "math:sqrt", status=1)
     assert broken["first_mismatches"] == {"adapter": 6}

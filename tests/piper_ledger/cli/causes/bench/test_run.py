@@ -254,6 +254,17 @@ def test_wrong_call_is_caught_before_the_writer_is_needed(history, words, messag
     assert message in result.err
 
 
+def test_agent_that_cannot_be_loaded_gets_no_verdict_and_wears_out_no_cohort(site, agent):
+    for words, cause in (
+        (("run", "--control", "random", "--agent", "mine:rnu"), "no attribute 'rnu'"),
+        (("run", "--agent", "mine:__name__"), "is not a function"),
+        (("controls", "--tool", "mien:run"), "No module named 'mien'"),
+    ):
+        result = site.run("bench", *words)
+        assert (result.status, cause in result.err) == (2, True)
+    assert site.json("log", "--source", "bench")["total"] == 0
+
+
 def test_run_without_a_ledger_says_so_and_leaves_nothing(scratch):
     result = run_command("bench", "run", *PAIR, "--home", scratch / "none")
     assert (result.status, (scratch / "none").exists()) == (3, False)

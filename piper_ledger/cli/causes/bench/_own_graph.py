@@ -4,10 +4,12 @@ Each graph gets a new ledger, written through the writer's own admission and sto
 through the table of queries. Only the sockets are left out.
 """
 
+import functools
 import json
 import os
 import tempfile
 from contextlib import closing
+from pathlib import Path
 from typing import Any
 
 from ledger.errors import Refusal
@@ -33,9 +35,8 @@ def observe(request: Json) -> Json:
     for name, entity in question.pop("aliases", {}).items():
         events.append({"kind": "alias", "body": {"name": name, "entity": entity}})
     with tempfile.TemporaryDirectory(prefix="piper-") as directory:
-        home = Home(directory)
-        create_home(home, "controls")
-        with closing(Store(home.path("ledger"))) as store:
+        (ledger := Path(directory, "ledger.db")).write_bytes(_empty_ledger())
+        with closing(Store(ledger)) as store:
             _append(store, events)
             with Runner(store.reader, None) as runner:
                 runner.catch_up()
@@ -43,6 +44,14 @@ def observe(request: Json) -> Json:
                 with snapshot(runner.db, store.reader) as views:
                     database, raw = _read_database(views), json.dumps(_ask(views, question))
     return {"database": database, "raw": raw, "parsed": _parse(raw)}
+
+
+@functools.cache
+def _empty_ledger() -> bytes:
+    """Made once: a key and a synced first record take as long as all the rest of a control."""
+    with tempfile.TemporaryDirectory(prefix="piper-") as directory:
+        create_home(home := Home(directory), "controls")
+        return home.path("ledger").read_bytes()
 
 
 def _claim(relation: Json) -> Json:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from piper_ledger.config import grants
 from piper_ledger.home import Home
-from piper_ledger.processes.throwaway import throwaway_ledger
+from piper_ledger.isolating.throwaway import throwaway_ledger
 from resolvers.isolation import Isolation
 
 
