@@ -62,6 +62,11 @@ def _explain(error: ValidationError) -> str:
     message = problem["msg"].removeprefix("Value error, ").replace("Input should", "must")
     if problem["type"] == "extra_forbidden":
         message = "unknown field"
+    elif problem["type"] == "union_tag_not_found":
+        field, message = f"{field}.type", "required"
+    elif problem["type"] == "union_tag_invalid":
+        message = "must be one of {expected_tags}, got {tag!r}".format_map(problem["ctx"])
+        field += ".type"
     elif problem["type"] != "value_error" and not isinstance(problem["input"], dict | list):
         message += f", got {json.dumps(problem['input'])[:60]}"
     return f"{field}: {message}" if field else message

@@ -120,6 +120,8 @@ def _model(graph: Graph, types: _Types, shares: list[Fraction]) -> Model:
             literals = [{"op": "identity" if row[each] else "not", "args": [each]} for each in row]
             terms.append({"op": "and", "args": [*literals, responses[-1]]})
         equations[name] = {"op": "or", "args": terms}
+    if not responses:  # every variable is randomised, and a joint table needs a column
+        responses, types = ["unused"], [(0,)]
     coins = {f"coin:{name}": p for name, p in graph.randomised.items()}
     rows = [{"values": list(t), "p": str(p)} for t, p in zip(types, shares, strict=True) if p]
     return Model.model_validate(

@@ -76,3 +76,11 @@ def test_bad_line_is_located(tmp_path, last, words):
     (tmp_path / "cases").write_text(f"{json.dumps(TOY)}\n\n{last}\n")
     with pytest.raises(InputError, match=words):
         read_all(Case, tmp_path / "cases")
+
+
+@pytest.mark.parametrize(
+    ("query", "message"), [({}, "required"), ({"type": "do"}, "must be one of 'obs.*, got 'do'")]
+)
+def test_query_of_no_known_type_names_the_field(query, message):
+    with pytest.raises(InputError, match=f"queries.0.type: {message}"):
+        Case.read(toy() | {"queries": [query]}, "case")

@@ -35,6 +35,11 @@ def test_randomising_identifies_the_effect_and_not_the_counterfactual():
     assert solution(NECESSITY, model_class=monotone).number == pytest.approx(0.4 / 0.6)
 
 
+def test_graph_of_coins_alone_is_one_model():
+    coins = {"type": "graph", "parents": {"X": [], "Y": []}, "randomised": {"X": 0.5, "Y": 0.3}}
+    assert solution(DO, model_class=coins).number == pytest.approx(0.3)
+
+
 def test_facts_that_no_model_fits_are_a_conflict():
     assert solution(DO, model_class=BOW | {"randomised": {"X": 0.9}}).status == "model_conflict"
 
