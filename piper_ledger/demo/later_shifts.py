@@ -68,7 +68,7 @@ def look_back(ledger: Client) -> None:
             relation = {"subject": subject, "type": type, "object": object}
             ledger.claim(relation=relation, confidence=confidence, support=[[source]])
         ledger.claim(
-            "The backlog came from the host, and not from a burst of jobs",
+            "The host is at fault, not a burst of jobs",
             id="host-at-fault",
             support=[[scripted_agent.DISK_IS_FULL], ["lock-is-the-cause"]],
             confidence=0.85,

@@ -1,10 +1,13 @@
 """The further scenes of `demo --serve`, which give every page of the dashboard something."""
 
 import json
+import os
 import re
+import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from ledger.errors import InputError
 from piper_ledger import Client
 from piper_ledger.demo import job_queue, later_shifts, replay, scripted_agent
 from piper_ledger.demo.stage import Stage
@@ -25,6 +28,16 @@ _ENTRIES = (
     ),
     ("capabilities", "queue-repair", {"confidence": 0.55}, "Its first repair did not work"),
 )
+
+
+def require_free(port: int) -> None:
+    """Asked before the story begins: afterwards the log that would say so is gone."""
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except OSError as error:
+        raise InputError(
+            f"--port {port}: {os.strerror(error.errno or 0)}. Give another, or none"
+        ) from None
 
 
 @contextmanager

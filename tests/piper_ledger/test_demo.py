@@ -1,5 +1,6 @@
 import json
 import os
+import socket
 import subprocess
 import sys
 
@@ -27,6 +28,13 @@ def test_the_demo_plays_the_whole_loop_and_fills_the_report(scratch):
         "bench",
         "experiments",
     ]
+
+
+def test_a_port_in_use_is_named_before_the_demo_begins():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        result = run_command("demo", "--serve", "--port", taken.getsockname()[1])
+    assert (result.status, result.out) == (2, "")
+    assert "already in use" in result.err
 
 
 # What each page draws only when it has something to show.

@@ -34,6 +34,8 @@ def command(call: Call, keep: bool, serve: bool, port: int | None) -> None:
 
     if port is not None and not serve:
         raise click.UsageError("--port is the dashboard's. Add --serve.")
+    if port:
+        tour.require_free(port)
     stage = Stage(Path(tempfile.mkdtemp(prefix="piper-demo-")))
     with ExitStack() as stack:
         if not keep:
