@@ -40,9 +40,21 @@ def of_source(record: Record) -> tuple[int | None, int | None]:
         origin, content = of_origin(body["origin"]), body["content"]
     else:
         origin, content = _digest("call", body["tool"], body.get("args")), body.get("result")
-    if isinstance(content, str):
-        content = " ".join(content.split())
-    return origin, None if content is None else _digest("content", content)
+    return origin, None if content is None else _of_content(content)
+
+
+def _of_content(content: Any) -> int:
+    """A copy may have been through another program, which prints JSON as text, or 1 as 1.0."""
+    text = content if isinstance(content, str) else json.dumps(content)
+    try:
+        return _digest("content", json.loads(text, parse_float=_number))
+    except (ValueError, RecursionError):
+        return _digest("content", " ".join(text.split()))
+
+
+def _number(text: str) -> float:
+    number = float(text)
+    return int(number) if number.is_integer() else number
 
 
 def _of_statement(claim: dict[str, Any]) -> list[int]:

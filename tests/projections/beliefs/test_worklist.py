@@ -121,6 +121,23 @@ def test_a_cheat_moves_the_item_to_reasserted(fallen, cheat):
     assert fallen.ask("stale", as_of="r")["reasserted"] == []
 
 
+@pytest.mark.parametrize(
+    ("content", "reasserted"),
+    [
+        ({"gb": 41.0, "ok": True}, [("c", "copied_source")]),
+        ('{"ok": true,\n "gb": 41}', [("c", "copied_source")]),
+        ({"gb": 41.5, "ok": True}, []),
+        ("[" * 100_000, []),
+    ],
+    ids=["whole number with a point", "printed as text", "another reading", "text like deep JSON"],
+)
+def test_a_copy_is_known_however_its_json_is_spelt(history, content, reasserted):
+    claim(history, "c", evidence(history, "e", "du", {"gb": 41, "ok": True}))
+    retract(history, "e")
+    support(history, "c", evidence(history, "again", "elsewhere", content))
+    assert lists(history) == ([], reasserted)
+
+
 def test_saying_it_again_leaves_the_original_stale_and_is_listed_only_for_its_author(fallen):
     claim(fallen, "theirs", text=TEXT, by=OTHER_AGENT)
     assert lists(fallen) == (["c"], [])
