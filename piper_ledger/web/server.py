@@ -1,36 +1,24 @@
 """The `serve` process: keep the views current, and answer queries."""
 
-import asyncio
 import os
 import signal
 import socket
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
-from typing import Any
 
 import structlog
 import uvicorn
-from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from ledger.errors import InputError
-from ledger.sockets import listen, peer_uid
+from ledger.sockets import listen
 from piper_ledger.home import Home
 from piper_ledger.web.api import application
+from piper_ledger.web.crowding import counted_connections
 from piper_ledger.web.gate import Gate
 from projections.follower import Follower
 
 log = structlog.get_logger()
-
-
-class _PeerAware(H11Protocol):
-    """Puts the kernel's word on who is asking into each request's state. Over TCP it has none."""
-
-    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(transport)
-        peer = transport.get_extra_info("socket")
-        uid = peer_uid(peer) if peer.family == socket.AF_UNIX else None
-        self.app_state: dict[str, Any] = {"uid": uid}
 
 
 def _listen_on_loopback(port: int) -> socket.socket:
@@ -63,7 +51,7 @@ def serve(home: Home, port: int | None, token: str | None, announce: Callable[[s
             announce(link + gate.link_token)
         config = uvicorn.Config(
             gate,
-            http=_PeerAware,
+            http=counted_connections(follower.grants),
             ws="none",
             lifespan="off",
             log_level="warning",

@@ -1,7 +1,25 @@
 import asyncio
+import socket
+import subprocess
+import sys
+from contextlib import ExitStack
 
-from harness.accounts import AGENT
-from piper_ledger.web.crowding import CONNECTIONS, RUNNING, Turns
+import pytest
+
+from harness.accounts import AGENT, STRANGER, as_account, require_accounts
+from harness.services import Site
+from piper_ledger.web.crowding import CONNECTIONS, RUNNING, STRANGER_CONNECTIONS, Turns
+
+# Once the last connection has its answer, serve has seen all those before it.
+HOARD = """
+import select, socket, sys
+held = [socket.socket(socket.AF_UNIX) for _ in range(int(sys.argv[2]))]
+for each in held:
+    each.connect(sys.argv[1])
+held[-1].sendall(b"GET /api/log HTTP/1.1\\r\\nHost: localhost\\r\\n\\r\\n")
+status = held[-1].recv(12).split()[1].decode()
+print(status, len(held) - len(select.select(held[:-1], [], [], 0)[0]))
+"""
 
 
 def test_an_accounts_queries_wait_behind_its_own_and_hold_up_no_other():
@@ -31,3 +49,22 @@ def test_an_accounts_queries_wait_behind_its_own_and_hold_up_no_other():
         assert statuses[2:] == [200] * (CONNECTIONS + 1)
 
     asyncio.run(play())
+
+
+@pytest.mark.parametrize(
+    ("uid", "status", "kept"), [(AGENT, 200, CONNECTIONS), (STRANGER, 403, STRANGER_CONNECTIONS)]
+)
+def test_an_account_that_hoards_connections_loses_only_its_own(scratch, uid, status, kept):
+    require_accounts()
+    with Site(scratch / "home") as site, ExitStack() as stack:
+        site.grant(agent=[AGENT], operator=[0])
+        site.start("writer")
+        site.start("serve")
+        path = str(site.home.path("query_socket"))
+        operator = stack.enter_context(socket.socket(socket.AF_UNIX))
+        operator.connect(path)
+        line = [sys.executable, "-c", HOARD, path, str(kept + 40)]
+        said = subprocess.check_output(line, text=True, **as_account(uid))
+        assert said.split() == [str(status), str(kept)]
+        operator.sendall(b"GET /api/log HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        assert operator.recv(12) == b"HTTP/1.1 200"
