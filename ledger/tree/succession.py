@@ -4,8 +4,6 @@ from typing import Any, NamedTuple
 
 from ledger.tree.signed_note import BadNote, Note, Verifier
 
-KINDS = frozenset({"ledger.genesis", "ledger.key", "ledger.restore"})
-
 
 def handover_text(seq: int, prev: str, successor: Verifier) -> str:
     """What a retiring key signs. `prev` ties it to one history, and it is not a checkpoint."""

@@ -13,9 +13,10 @@ from typing import Any
 
 from ledger.errors import Refusal
 from ledger.storage.reader import Reader, connect
-from ledger.storage.rows import Row, read_rows
+from ledger.storage.rows import Row
 from ledger.verify.chain import Chain
-from ledger.verify.spans import SPAN, Span, check_span
+from ledger.verify.spans import SPAN, check_span
+from ledger.verify.stored import check_stored_span, structural_flaws
 from ledger.verify.trust import Trust, judge
 from ledger.verify.verdict import Problem, Verdict
 
@@ -24,13 +25,6 @@ Progress = Callable[[int, int], None]
 # Fewer spans than this are done before another process would have started.
 _SPANS_PER_WORKER = 4
 _MAX_WORKERS = 4
-_SCHEMA = {
-    ("table", "records"),
-    ("table", "tree"),
-    ("index", "records_by_id"),
-    ("index", "records_administrative"),
-    ("index", "redactions_by_target"),
-}
 
 
 def verify_database(
@@ -83,8 +77,8 @@ def _walk(
         workers = min(len(os.sched_getaffinity(0)), len(starts) // _SPANS_PER_WORKER, _MAX_WORKERS)
     reader, tree_matches = Reader(connection), True
     with _sharing(workers) as share:
-        flaws = share(_structural_flaws, [path])
-        for span in share(partial(_check_stored_span, path, size, trust.sizes()), starts):
+        flaws = share(structural_flaws, [path])
+        for span in share(partial(check_stored_span, path, size, trust.sizes()), starts):
             nodes = chain.add(span, min(span.start + SPAN, size))
             stored_nodes -= len(nodes)
             sql = "SELECT 1 FROM tree WHERE level = ? AND number = ? AND hash = ?"
@@ -130,20 +124,3 @@ def _safe_import_path() -> Iterator[None]:
     finally:
         if not was_set:
             os.environ.pop("PYTHONSAFEPATH", None)
-
-
-def _check_stored_span(path: Path, size: int, sizes: frozenset[int], start: int) -> Span:
-    with closing(connect(path)) as connection:
-        return check_span(start, read_rows(connection, start, min(start + SPAN, size)), sizes)
-
-
-def _structural_flaws(path: Path) -> list[str]:
-    """An index that disagrees with its table would show a reader the wrong record, or none."""
-    with closing(connect(path)) as connection:
-        found = set(connection.execute("SELECT type, name FROM sqlite_master"))
-        flaws = [f"the {type} {name} is missing" for type, name in sorted(_SCHEMA - found)]
-        try:
-            reports = [report for (report,) in connection.execute("PRAGMA integrity_check(3)")]
-        except sqlite3.DatabaseError as error:
-            reports = [str(error)]
-    return flaws + [f"the database is damaged: {report}" for report in reports if report != "ok"]

@@ -9,7 +9,6 @@ import orjson
 from ledger.record import FORMAT_VERSION, SALT_BYTES, body_digest
 from ledger.storage.reader import LOWEST_STORED_LEVEL
 from ledger.storage.rows import Row
-from ledger.tree import succession
 from ledger.tree.merkle import Frontier, Node, leaf_hash
 from ledger.verify.verdict import MAX_PROBLEMS, Problem
 
@@ -17,7 +16,8 @@ from ledger.verify.verdict import MAX_PROBLEMS, Problem
 SPAN_LEVEL = 14
 SPAN = 1 << SPAN_LEVEL
 
-_NOTED_KINDS = succession.KINDS | {"redaction"}
+# Those that name a key, and those that account for an erased body.
+_NOTED_KINDS = frozenset({"ledger.genesis", "ledger.key", "ledger.restore", "redaction"})
 
 
 @dataclass
@@ -39,6 +39,10 @@ class Span:
     redacted: dict[str, int] = field(default_factory=dict)
     keys: list[tuple[int, str, bytes | None]] = field(default_factory=list)  # seq, prev, body
 
+    def grow(self, leaves: Iterable[bytes]) -> None:
+        for level, number, hash in self.tree.extend(leaves, LOWEST_STORED_LEVEL):
+            self.nodes.append(Node(level, (self.start >> level) + number, hash))
+
     def report(self, seq: int, what: str) -> None:
         if len(self.problems) < MAX_PROBLEMS:
             self.problems.append(Problem.at(seq, what))
@@ -47,7 +51,8 @@ class Span:
 def check_span(start: int, rows: Iterable[Row], sizes: Collection[int]) -> Span:
     """`sizes` are those at which the root of the whole tree will be asked for."""
     span = Span(start)
-    tree, expected = span.tree, start
+    expected = start
+    leaves: list[bytes] = []
     prev: str | None = None
     time = ""
     for seq, id, kind, raw_header, salt, body in rows:
@@ -76,11 +81,12 @@ def check_span(start: int, rows: Iterable[Row], sizes: Collection[int]) -> Span:
                 _note(span, seq, header, body)
         leaf = leaf_hash(raw_header)
         prev, expected = leaf.hex(), seq + 1
-        span.nodes += tree.push(leaf, LOWEST_STORED_LEVEL)
+        leaves.append(leaf)
         if expected in sizes:
-            span.edges[expected] = tree.hashes.copy()
+            span.grow(leaves)
+            span.edges[expected], leaves = span.tree.hashes.copy(), []
+    span.grow(leaves)
     span.last = None if prev is None else (prev, time)
-    span.nodes = [Node(level, (start >> level) + n, hash) for level, n, hash in span.nodes]
     return span
 
 

@@ -3,6 +3,8 @@
 import json
 import random
 import shutil
+import subprocess
+import sys
 
 import pytest
 
@@ -285,3 +287,8 @@ def test_a_redaction_while_verify_runs_is_no_fault(history):
 
     assert verify_home(history.home, progress=redact_after_the_first_span).problems == []
     assert history.ledger.get(last).body is None
+
+
+def test_a_worker_does_not_load_the_signature_library():
+    program = "import sys, ledger.verify.stored; print('cryptography' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"
