@@ -4,6 +4,7 @@ import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 from typing import Self
@@ -21,6 +22,10 @@ _BUSY_TIMEOUT_S = 60
 _PROGRESS = """CREATE TABLE progress (
     position INTEGER, last_hash TEXT, layout TEXT, began INTEGER,
     redacted INTEGER DEFAULT 0, compacted INTEGER DEFAULT 0, scrubbed INTEGER DEFAULT 0)"""
+
+# To bind None, sqlite3 first looks for an adapter, and failing takes it several times as long as
+# finding this one. Most rows of the views have a few NULLs.
+sqlite3.register_adapter(type(None), lambda none: none)
 
 
 def connect(path: Path | None) -> sqlite3.Connection:
@@ -68,6 +73,12 @@ class Runner:
         self._projections = catalog.projections() if projections is None else projections
         layout = [(p.name, p.version, tuple(p.schema)) for p in self._projections]
         self._layout = sha256(repr((_PROGRESS, layout)).encode()).hexdigest()
+
+    @classmethod
+    def for_one_answer(cls, ledger: Reader) -> Self:
+        """Private views that leave the text unindexed: a search reads it from the ledger."""
+        chosen = [replace(p, work=None) if p.name == "search" else p for p in catalog.projections()]
+        return cls(ledger, None, chosen)
 
     @staticmethod
     def _open(path: Path) -> sqlite3.Connection:

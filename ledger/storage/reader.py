@@ -129,6 +129,22 @@ class Reader:
             raise damaged(f"record {start} is missing")
         return batch
 
+    def bodies(self, start: int, stop: int) -> dict[int, bytes | None]:
+        """Like `batch`, for whoever needs no header: each stored body by its record's seq."""
+        bodies: dict[int, bytes | None] = {}
+        size = 0
+        for seq, body in self.connection.execute(
+            "SELECT seq, CAST(body AS BLOB) FROM records WHERE seq >= ? AND seq < ? ORDER BY seq",
+            (start, min(stop, start + _SCAN_RECORDS)),
+        ):
+            if seq != start + len(bodies) or size > _SCAN_BYTES:
+                break
+            bodies[seq] = body
+            size += len(body or b"")
+        if start < stop and not bodies:
+            raise damaged(f"record {start} is missing")
+        return bodies
+
     def scan(self, start: int = 0, stop: int | None = None) -> Iterator[Record]:
         """Every record in [start, stop), holding no read lock while the caller works."""
         stop = self.size() if stop is None else stop
@@ -172,12 +188,12 @@ class Reader:
             if row is None:
                 raise damaged(f"tree node {level}/{number} is missing")
             return bytes(row[0])
-        subtree = merkle.Frontier()
-        for (header,) in self.connection.execute(
+        headers = self.connection.execute(
             "SELECT CAST(header AS BLOB) FROM records WHERE seq >= ? AND seq < ? ORDER BY seq",
             (number << level, (number + 1) << level),
-        ):
-            subtree.push(merkle.leaf_hash(header))
+        )
+        subtree = merkle.Frontier()
+        subtree.extend(merkle.leaf_hash(header) for (header,) in headers)
         if subtree.size != 1 << level:
             raise damaged(f"one of the records from {number << level} on is missing")
         return subtree.root()

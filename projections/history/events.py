@@ -52,11 +52,9 @@ def matching(views: Views, seqs: Collection[int], **facets: str | None) -> list[
 def _row(record: Record) -> tuple[Any, ...]:
     header = record.header
     call = record.body if record.kind == "tool" else None
-    return (
-        *(record.kind, header.get("source"), header.get("stream")),
-        *((call["tool"], call["status"]) if call else (None, None)),
-        *(record.seq, record.id, header["time"], header["uid"], header["role"]),
-    )
+    tool, status = (call["tool"], call["status"]) if call else (None, None)
+    facets = record.kind, header.get("source"), header.get("stream"), tool, status
+    return *facets, record.seq, record.id, header["time"], header["uid"], header["role"]
 
 
 def _apply(views: Views, records: Sequence[Record]) -> None:

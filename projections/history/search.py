@@ -8,10 +8,11 @@ indexed straight from the ledger, so it is always complete.
 
 import re
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from typing import Annotated, Any
 
+from ledger import encoding
 from ledger.errors import Refusal
 from ledger.record import Record
 from projections.history.as_of import AsOf, rewind
@@ -34,10 +35,10 @@ class Match(Brief):
     excerpt: str
 
 
-def _text(record: Record) -> str:
+def _text(body: dict[str, Any] | None) -> str:
     """The values in a body, and the keys below its top level, which are the author's own."""
     parts: list[str] = []
-    waiting: list[Any] = list((record.body or {}).values())[::-1]
+    waiting: list[Any] = [*reversed((body or {}).values())]
     while waiting:
         value = waiting.pop()
         if isinstance(value, str):
@@ -52,10 +53,14 @@ def _text(record: Record) -> str:
     return " ".join(parts)
 
 
-def _index(db: sqlite3.Connection, table: str, records: Iterable[Record]) -> None:
+def _index(db: sqlite3.Connection, table: str, bodies: Mapping[int, bytes | None]) -> None:
     db.executemany(
         f"INSERT INTO {table} (rowid, text) VALUES (?, ?)",
-        [(record.seq, _text(record)) for record in records if record.body],
+        [
+            (seq, _text(body))
+            for seq, raw in bodies.items()
+            if raw and (body := encoding.loads(raw))
+        ],
     )
 
 
@@ -84,10 +89,10 @@ def _unindexed(views: Views, stop: int) -> list[tuple[int, int, int]]:
 def _work(views: Views) -> bool:
     ripe = views.position - views.position % BLOCK
     for shard, start, stop in _unindexed(views, ripe)[:1]:
-        records = views.ledger.batch(start, stop)
-        _index(views.db, f"search_{shard}", records)
+        bodies = views.ledger.bodies(start, stop)
+        _index(views.db, f"search_{shard}", bodies)
         views.db.execute(
-            "UPDATE search_shards SET next = ? WHERE shard = ?", (start + len(records), shard)
+            "UPDATE search_shards SET next = ? WHERE shard = ?", (start + len(bodies), shard)
         )
     return bool(_unindexed(views, ripe))
 
@@ -122,18 +127,18 @@ def _matches(views: Views, terms: list[tuple[str, str]], span: range) -> Iterato
         yield from views.column(find.format(f"search_{shard}"), query, span.start, span.stop)
     for _, start, stop in _unindexed(views, span.stop):
         start = max(start, span.start)
-        while records := views.ledger.batch(start, stop):
+        while bodies := views.ledger.bodies(start, stop):
             with closing(sqlite3.connect(":memory:")) as db:
                 db.execute(f"CREATE VIRTUAL TABLE batch USING {_FTS}")
-                _index(db, "batch", records)
+                _index(db, "batch", bodies)
                 yield from (
                     seq for (seq,) in db.execute(find.format("batch"), (query, start, stop))
                 )
-            start += len(records)
+            start += len(bodies)
 
 
 def _excerpt(record: Record, term: str) -> str:
-    text = _text(record)
+    text = _text(record.body)
     found = re.search(r"[\W_]+".join(_WORD.findall(term)), text, re.IGNORECASE)
     at = found.start() if found else 0
     start, stop = max(0, at - _BEFORE), at + _AFTER

@@ -39,7 +39,7 @@ def report(
         raise Refusal("invalid", f"since: must be before {last}, {period.until}")
     if size == views.position:
         return assemble(views, period)
-    with Runner(views.ledger, None) as runner:
+    with Runner.for_one_answer(views.ledger) as runner:
         runner.catch_up(upto=size)
         runner.drain()
         with snapshot(runner.db, views.ledger) as earlier:

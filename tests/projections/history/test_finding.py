@@ -7,7 +7,7 @@ from harness.beliefs import claim, evidence, ids, relate, retract
 from ledger.errors import Refusal
 from projections.history import search
 from projections.rebuilding import check_views
-from projections.runner import Runner
+from projections.runner import Runner, snapshot
 
 
 @pytest.fixture(params=[1, 4, 256], ids=["indexed", "partly indexed", "not indexed"])
@@ -101,3 +101,14 @@ def test_redacted_text_leaves_the_bytes_of_the_views(history, shards):
     assert check_views(history.ledger, path) == []
     assert history.ask("search", text=secret)["total"] == 0
     assert ids(history.ask("search", text="harmless")) == ["kept"]
+
+
+def test_views_for_one_answer_index_no_text_and_still_find_it(history, shards):
+    for n in range(9):
+        claim(history, f"c{n}", text=f"disk {n} is full")
+    with Runner.for_one_answer(history.ledger) as runner:
+        runner.catch_up()
+        runner.drain()
+        with snapshot(runner.db, history.ledger) as views:
+            assert views.column("SELECT rowid FROM search_1 WHERE search_1 MATCH 'disk'") == []
+            assert search.search(views, "disk")["total"] == 9
