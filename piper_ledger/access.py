@@ -10,12 +10,11 @@ from typing import Any
 
 from ledger.errors import Refusal, Unavailable
 from piper_ledger.agent import asking
-from piper_ledger.agent.client import Client, Receipt
 from piper_ledger.errors import Refused, Unreachable
 from piper_ledger.home import Home
 from projections import catalog
 from projections.views import Views
-from resolvers.access import Access
+from resolvers.access import Access, Receipt
 
 # A person at a terminal would rather hear that the writer is down than wait for it.
 _RETRY_S = 1.0
@@ -49,7 +48,7 @@ def local_views(home: Home) -> Iterator[Views]:
     path = home.path("views")
     with (
         Reader.open(home.path("ledger")) as ledger,
-        Runner(ledger, path if _owns(path) else None) as runner,
+        Runner(ledger, path) if _owns(path) else Runner.for_one_answer(ledger) as runner,
     ):
         runner.catch_up()
         runner.drain()
@@ -75,9 +74,11 @@ def ask(home: Home, name: str, parameters: Mapping[str, Any]) -> dict[str, Any]:
 
 def open_access(home: Home, roles: Sequence[str] | None = None) -> Access:
     """Narrow `roles` to the one that the work is done in: a record takes the first that fits."""
+    from piper_ledger.agent.client import Client  # a command that only asks has no use for it
+
     client = Client(home=home.directory, roles=roles, spool=False, retry_for=_RETRY_S)
 
-    def append(events: Sequence[Mapping[str, Any]], /) -> list[Receipt]:
+    def append(events: Sequence[Mapping[str, Any]], /) -> Sequence[Receipt]:
         with _inner_errors():
             return client.append_many(events)
 

@@ -1,9 +1,10 @@
 """The client's side of query.sock."""
 
+import _socket  # `socket` builds enums at import, which every query command would pay for
 import json
-import socket
 import sys
 from collections.abc import Mapping
+from contextlib import closing
 from typing import Any
 from urllib.parse import quote, urlencode
 
@@ -21,10 +22,10 @@ def ask_serve(
     request = f"GET {target} HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n"
     path = home.path("query_socket")
     try:
-        with socket.socket(socket.AF_UNIX) as connection:
+        with closing(_socket.socket(_socket.AF_UNIX)) as connection:
             connection.settimeout(timeout)
             connection.connect(str(path))
-            connection.sendall(request.encode(), socket.MSG_NOSIGNAL)
+            connection.sendall(request.encode(), _socket.MSG_NOSIGNAL)
             response = b"".join(iter(lambda: connection.recv(1 << 20), b""))
         reply = json.loads(response.partition(b"\r\n\r\n")[2])
     except (OSError, ValueError) as error:

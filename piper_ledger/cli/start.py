@@ -1,5 +1,6 @@
 """The entry point of the piper-ledger command."""
 
+import gc
 import sys
 
 
@@ -14,6 +15,11 @@ def _is_hook(words: list[str]) -> bool:
     return False
 
 
+def _collect_from_here_on(**_: object) -> None:
+    gc.freeze()
+    gc.enable()
+
+
 def main() -> None:
     # click takes longer to load than all that `hook` does, and exits with 2 on a wrong call.
     if _is_hook(sys.argv[1:]):
@@ -21,6 +27,13 @@ def main() -> None:
 
         sys.exit(hook.main(sys.argv[1:]))
 
+    # What is imported lives as long as the process, so to search it for garbage is time lost,
+    # both while it loads and at exit. The collector starts when the command has been found.
+    gc.disable()
     from piper_ledger.cli.tree import root
 
-    root(prog_name="piper-ledger")
+    root.callback = _collect_from_here_on
+    try:
+        root(prog_name="piper-ledger")
+    finally:
+        gc.freeze()

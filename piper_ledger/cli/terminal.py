@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 _UNSAFE = re.compile(
     "[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 )
+_GAP = "  "
+# A column that would be narrower than this is left for the terminal to wrap.
+_NARROWEST = 16
 
 
 def harmless(text: object, *, keep_lines: bool = False) -> str:
@@ -59,18 +62,48 @@ def table(
     columns: Sequence[str], rows: Iterable[Sequence[object]], *, dim: Collection[int] = ()
 ) -> None:
     """Only the last column wraps, so that ids can be copied. `dim` has the rows to play down."""
-    from rich.table import Table
+    # Laid out here, because loading and running rich's tables would double the time of a query.
+    cells = [["" if cell is None else harmless(cell) for cell in row] for row in (columns, *rows)]
+    widths = [max(_width(row[n]) for row in cells) for n in range(len(columns) - 1)]
+    indent = sum(widths) + len(_GAP) * len(widths)
+    room = _room_after(indent)
+    lines = []
+    for number, (*first, last) in enumerate(cells, -1):
+        padded = (c + " " * (width - _width(c)) for c, width in zip(first, widths, strict=True))
+        line = _GAP.join([*padded, ("\n" + " " * indent).join(_wrap(last, room))]).rstrip()
+        lines.append(click.style(line, dim=True) if number < 0 or number in dim else line)
+    click.echo("\n".join(lines))
 
-    grid = Table(box=None, pad_edge=False, header_style="dim")
-    for column in columns:
-        grid.add_column(column, no_wrap=column != columns[-1], overflow="fold")
-    for number, row in enumerate(rows):
-        cells = ("" if cell is None else harmless(cell) for cell in row)
-        grid.add_row(*cells, style="dim" if number in dim else None)
-    screen = console()
-    with screen.capture() as captured:
-        screen.print(grid)
-    click.echo("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+def _width(text: str) -> int:
+    """How many cells of a terminal the text takes."""
+    if text.replace("…", "").isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def _room_after(indent: int) -> int | None:
+    """In a pipe there is no limit, so that a row stays one line for grep."""
+    if not sys.stdout.isatty():
+        return None
+    from shutil import get_terminal_size
+
+    room = get_terminal_size().columns - indent
+    return room if room >= _NARROWEST else None
+
+
+def _wrap(text: str, room: int | None) -> list[str]:
+    if room is None or _width(text) <= room:
+        return [text]
+    if _width(text) > len(text):
+        from rich.cells import chop_cells
+
+        return chop_cells(text, room)
+    from textwrap import wrap
+
+    return wrap(text, room, break_on_hyphens=False)
 
 
 def listing(

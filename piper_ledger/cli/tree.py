@@ -5,6 +5,7 @@
 """
 
 import os
+import sys
 from importlib import import_module
 from pathlib import Path
 
@@ -58,7 +59,7 @@ class _Folders(click.Group):
         width = max(map(len, self._modules), default=0)
         for folder in self._folders:
             rows = [
-                (name.ljust(width), command.get_short_help_str(formatter.width - width - 6))
+                (name.ljust(width), command.get_short_help_str(limit=sys.maxsize))
                 for name in _modules(folder)
                 if (command := self.get_command(ctx, name))
             ]

@@ -1,0 +1,76 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from harness.services import require_program, run_command
+
+COMMAND = Path(sys.executable).with_name("piper-ledger")
+
+# What bash does on Tab: set these two, and call the function that `complete` was given.
+PRESS_TAB = """
+eval "$(_PIPER_LEDGER_COMPLETE=bash_source piper-ledger)"
+COMP_WORDS=(piper-ledger "$@")
+COMP_CWORD=$#
+[[ $(complete -p piper-ledger) =~ -F\\ ([a-z_]+) ]] && "${BASH_REMATCH[1]}" piper-ledger
+printf '%s\\n' "${COMPREPLY[@]}"
+"""
+
+
+def modules_loaded_by(*words):
+    line = [sys.executable, "-X", "importtime", COMMAND, *map(str, words)]
+    report = subprocess.run(line, capture_output=True, text=True, check=True).stderr
+    return {row.rpartition("|")[2].strip() for row in report.splitlines()}
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        (["veri"], ["verify"]),
+        (["import", "tr"], ["transcript"]),
+        (["alias", ""], ["add", "list", "undo"]),
+        (["log", "--fol"], ["--follow"]),
+        (["log", "--status", "t"], ["timeout"]),
+        (["--home", "somewhere", "probe", "list", "--js"], ["--json"]),
+    ],
+)
+def test_bash_completes_commands_groups_options_and_choices(typed, offered):
+    bash = subprocess.run(
+        [require_program("bash"), "--norc", "-c", PRESS_TAB, "bash", *typed],
+        env=os.environ | {"PATH": f"{COMMAND.parent}:{os.environ['PATH']}"},
+        capture_output=True,
+        text=True,
+    )
+    assert (bash.stdout.split(), bash.stderr) == (offered, "")
+
+
+def test_help_gives_each_summary_whole():
+    listed = run_command("--help").out.partition("Options:")[2]
+    assert "..." not in listed
+    assert "and how long it is usually quiet." in " ".join(listed.split())
+
+
+def test_help_loads_every_command_and_no_heavy_library():
+    loaded = modules_loaded_by("--help")
+    assert "projections.scoring.queries" in loaded
+    heavy = {"numpy", "scipy", "pydantic", "rich", "psycopg", "starlette", "jinja2", "structlog"}
+    assert not loaded & {*heavy, "cryptography", "asyncio"}
+
+
+def test_a_query_loads_neither_the_client_nor_rich_nor_the_runner(site):
+    site.start("serve")
+    loaded = modules_loaded_by("log", "--home", site.home.directory)
+    assert "piper_ledger.agent.asking" in loaded
+    assert not loaded & {"piper_ledger.agent.client", "rich", "projections.runner", "pydantic"}
+
+
+def test_a_command_runs_with_the_garbage_collector_on():
+    program = """
+import atexit, gc, sys
+from piper_ledger.cli.start import main
+atexit.register(lambda: print(gc.isenabled(), file=sys.stderr))
+main()"""
+    line = [sys.executable, "-c", program, "alias", "list"]
+    assert subprocess.run(line, capture_output=True, text=True).stderr.endswith("True\n")
