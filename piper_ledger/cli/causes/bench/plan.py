@@ -58,6 +58,8 @@ def _read(start: str | None) -> dict[str, Any]:
         return {}
     if start.upper() in TEMPLATES:
         return TEMPLATES[start.upper()]
+    if not Path(start).exists():
+        raise InputError(f"{start} is no file, and none of the templates: {', '.join(TEMPLATES)}.")
     match [value for _, value in read_values(Path(start))]:
         case [dict() as fields]:
             return fields

@@ -265,6 +265,11 @@ def test_agent_that_cannot_be_loaded_gets_no_verdict_and_wears_out_no_cohort(sit
     assert site.json("log", "--source", "bench")["total"] == 0
 
 
+def test_unknown_template_is_told_with_those_that_exist():
+    result = run_command("bench", "plan", "P9", "--draft")
+    assert (result.status, "P7, P8" in result.err) == (2, True)
+
+
 def test_run_without_a_ledger_says_so_and_leaves_nothing(scratch):
     result = run_command("bench", "run", *PAIR, "--home", scratch / "none")
     assert (result.status, (scratch / "none").exists()) == (3, False)
