@@ -31,7 +31,8 @@ def restore(
     """`staged` is a verified database beside the ledger. The caller is the sole writer."""
     with closing(Store(staged)) as store:
         copy, size = store.reader, store.tree.size
-        key = Verifier.parse((copy.key_records()[-1].body or {})["verifier_key"])
+        keys = [Verifier.parse((each.body or {})["verifier_key"]) for each in copy.key_records()]
+        key = keys[-1]
         own = _own_checkpoint(files)
         replaced_size, unredacted = _compare_with_replaced(files.ledger, copy)
         beyond = [
@@ -54,7 +55,8 @@ def restore(
             successor = None
             body |= {"origin": key.name, "verifier_key": str(key)}
         else:
-            successor = prepare_successor(files, _new_origin(key.name, origin, own))
+            used = {each.name for each in keys} | {each.origin for each in (*known, own) if each}
+            successor = prepare_successor(files, _new_origin(key.name, origin, used))
             body |= {"origin": successor.verifier.name, "previous_origin": key.name}
             body |= key_change(held, successor.verifier, sequencer.seq, sequencer.prev)
         moment = timestamps.to_datetime(timestamps.now())
@@ -83,10 +85,10 @@ def _held_signer(files: Files, key: Verifier) -> Signer | None:
     return None
 
 
-def _new_origin(previous: str, chosen: str | None, own: Checkpoint | None) -> str:
+def _new_origin(previous: str, chosen: str | None, used: set[str]) -> str:
     if chosen is None:
         return unique_origin(f"{previous.partition('/restored/')[0]}/restored")
-    if chosen in (previous, own and own.origin):
+    if chosen in used:
         raise InputError(f"--origin: {chosen} is in use by the old history. Choose a new one")
     return check_origin(chosen)
 

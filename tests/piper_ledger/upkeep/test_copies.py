@@ -175,6 +175,17 @@ def test_an_old_copy_needs_force_and_then_takes_a_new_origin(site, scratch):
     assert [copy["path"] for copy in copies] == [str(scratch / "copy"), restored["replaced"]]
 
 
+def test_a_restore_never_goes_back_to_an_earlier_origin(stopped, scratch):
+    first = stopped.json("checkpoint")["origin"]
+    stopped.json("backup", scratch / "copy")
+    stopped.json("restore", scratch / "copy", "--origin", "example.com/second")
+    stopped.json("backup", scratch / "later")
+    for origin in (first, "example.com/second"):
+        refused = stopped.run("restore", scratch / "later", "--force", "--origin", origin)
+        assert (refused.status, "in use by the old history" in refused.err) == (2, True)
+    assert stopped.json("verify")["ok"]
+
+
 def test_a_new_host_takes_a_new_key_that_the_old_one_does_not_vouch_for(stopped, scratch, make):
     stopped.json(*make, scratch / "copy")
     grow(stopped.home)
