@@ -88,7 +88,7 @@ class Home:
         try:
             return tomllib.loads(self.config_text)
         except ValueError as error:
-            raise self.error(f"not UTF-8 TOML: {error}") from None
+            raise self.error(f"not valid TOML: {error}") from None
 
     @cached_property
     def config_text(self) -> str:

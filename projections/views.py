@@ -23,8 +23,14 @@ class Views:
 
     def record(self, id: str) -> Record:
         record = self.ledger.get(id)
-        if record is None or record.seq >= self.position:
+        if record is None:
             raise Refusal("not_found", f"no event has the id {id!r}. See: piper-ledger log")
+        if record.seq >= self.position:
+            raise Refusal(
+                "not_found",
+                f"{id!r} is record {record.seq}, and this answer covers only the first "
+                f"{self.position}. Give a later --as-of, or retry if the views are behind",
+            )
         return record
 
     def value(self, sql: str, *parameters: Any) -> Any:

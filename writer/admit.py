@@ -104,6 +104,6 @@ def check_duplicate(event: Event, uid: int, stored: Record) -> None:
         return
     raise Refusal(
         "conflict",
-        f"id: {stored.id!r} is record {stored.seq}, with another {difference}. "
+        f"id: {stored.id!r} is record {stored.seq}, and differs in {difference}. "
         "Use a new id, and name the old one in supersedes if this replaces it",
     )

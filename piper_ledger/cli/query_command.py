@@ -43,10 +43,11 @@ def query_parameters(name: str) -> Callable[[Callable[..., None]], Callable[...,
 def ask_query(call: Call, name: str, given: dict[str, Any]) -> Answer:
     try:
         # Read here, so that a time like 22:00 is in the zone of whoever typed it.
-        parameters = catalog.query(name).read(given)
+        answer = call.ask(name, **catalog.query(name).read(given))
     except Refusal as refusal:
-        raise InputError(refusal.message) from None
-    answer = call.ask(name, **parameters)
+        if refusal.code == "invalid":
+            raise InputError(refusal.message) from None
+        raise
     if call.as_json:
         return answer
     if call.fleet is not None:

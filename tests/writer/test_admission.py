@@ -88,9 +88,9 @@ def test_a_record_takes_the_first_role_that_permits_it(scratch):
             "about: its window is open",
         ),
         ("outcome", {"result": 1}, {"about": "ended", "by": RESOLVER}, "body.result: must be true"),
-        ("claim", TEXT, {"id": "claim", "by": OTHER_AGENT}, "with another author"),
-        ("claim", TEXT, {"id": "claim", "stream": "s"}, "with another stream"),
-        ("claim", {"text": "y"}, {"id": "claim"}, "with another body"),
+        ("claim", TEXT, {"id": "claim", "by": OTHER_AGENT}, "differs in author"),
+        ("claim", TEXT, {"id": "claim", "stream": "s"}, "differs in stream"),
+        ("claim", {"text": "y"}, {"id": "claim"}, "differs in body"),
     ],
 )
 def test_links_and_ids_must_make_sense(ledger, kind, body, fields, message):

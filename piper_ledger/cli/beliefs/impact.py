@@ -1,18 +1,8 @@
 from typing import Any
 
-from ledger.errors import InputError, Refusal
 from piper_ledger.cli.beliefs._standing import show_impact
 from piper_ledger.cli.call import Call, ledger_command
-from piper_ledger.cli.query_command import Answer, ask_query, query_parameters
-
-
-def ask_impact(call: Call, given: dict[str, Any]) -> Answer:
-    try:
-        return ask_query(call, "impact", given)
-    except Refusal as refusal:
-        if refusal.code == "invalid":
-            raise InputError(refusal.message) from None
-        raise
+from piper_ledger.cli.query_command import ask_query, query_parameters
 
 
 @ledger_command
@@ -26,4 +16,4 @@ def command(call: Call, **given: Any) -> None:
     piper-ledger impact e-1
     piper-ledger impact --origin df:/var --since 8h
     """
-    call.show(ask_impact(call, given), show_impact)
+    call.show(ask_query(call, "impact", given), show_impact)

@@ -6,9 +6,8 @@ import click
 from ledger.errors import InputError
 from piper_ledger.cli.beliefs._deciding import record_decision
 from piper_ledger.cli.beliefs._standing import show_impact
-from piper_ledger.cli.beliefs.impact import ask_impact
 from piper_ledger.cli.call import Call, ledger_command
-from piper_ledger.cli.query_command import Answer
+from piper_ledger.cli.query_command import Answer, ask_query
 from piper_ledger.cli.terminal import excerpt, say
 
 _SHOWN = 20
@@ -35,7 +34,7 @@ def command(
     """
     if not reason and not dry_run:
         raise InputError("say why with --reason, or only look with --dry-run")
-    impact = ask_impact(call, {**selection, "limit": _SHOWN})
+    impact = ask_query(call, "impact", {**selection, "limit": _SHOWN})
     # Another account's retraction is no reason to skip one: that account could undo it.
     ids = [target["id"] for target in impact["targets"] if target["withdrawn_by"] != os.geteuid()]
     if ids and not call.as_json:

@@ -202,3 +202,14 @@ def test_verify_names_views_that_were_edited_until_they_are_rebuilt(incident):
     assert "corrections" in problem["message"]
     incident.run("rebuild")
     assert incident.json("verify", "--views")["ok"]
+
+
+def test_a_wrong_call_exits_with_2_and_what_is_not_found_with_1(incident):
+    for words, status, message in [
+        (("search", '"'), 2, "at least one word"),
+        (("why", "c1", "--as-of", "whenever"), 2, "as_of:"),
+        (("impact",), 2, "give either an id"),
+        (("chain", "t1", "--as-of", "e1"), 1, "'t1' is record 6, and this answer covers only"),
+    ]:
+        result = incident.run(*words)
+        assert (result.status, message in result.err) == (status, True), result

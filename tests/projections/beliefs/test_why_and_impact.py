@@ -95,7 +95,11 @@ def test_as_of_takes_a_sequence_number_a_time_or_an_id(history):
         assert history.ask("why", id="c", as_of=as_of)["status"] == "current"
         assert history.ask("stale", as_of=as_of)["total"] == 0
         assert ids(history.ask("impact", id="e", as_of=as_of)) == ["c", "act"]
-    for as_of, message in [("e", "no event has the id"), (99, "last record"), ("soon", "must be")]:
+    for as_of, message in [
+        ("e", "covers only the first"),
+        (99, "last record"),
+        ("soon", "must be"),
+    ]:
         with pytest.raises(Refusal, match=message):
             history.ask("status", id="c", as_of=as_of)
 

@@ -97,7 +97,7 @@ def test_wrong_calls_say_what_is_wrong(site):
         ("canary start", 2, "--model"),
         ("canary start --model m --days nan", 2, "nan"),
         ("report --week 1999-W01", 1, "none yet"),
-        ("report --since 2999-01-01", 1, "must be before the last record"),
+        ("report --since 2999-01-01", 2, "must be before the last record"),
     ]:
         result = site.run(*words.split())
         assert (result.status, message in result.err) == (status, True), (words, result)
