@@ -1,6 +1,7 @@
 """The command line's face on the table of queries."""
 
 from collections.abc import Callable
+from inspect import cleandoc
 from typing import Any
 
 import click
@@ -17,13 +18,15 @@ Answer = dict[str, Any]
 FLEET_QUERIES = ("log", "chain", "descendants", "stale", "calibration")
 
 
-def query_command(name: str, for_people: Callable[[Answer], None]) -> click.Command:
-    """The command for a query, given how to show its answer."""
+def query_command(name: str, for_people: Callable[[Answer], None], *examples: str) -> click.Command:
+    """The command for a query. Each example for its help is the words after `piper-ledger`."""
 
     def run(call: Call, **given: Any) -> None:
         call.show(ask_query(call, name, given), for_people)
 
-    run.__doc__ = catalog.query(name).description
+    run.__doc__ = cleandoc(catalog.query(name).description)
+    if examples:
+        run.__doc__ += "\n\n\b" + "".join(f"\npiper-ledger {words}" for words in examples)
     return ledger_command(query_parameters(name)(run))
 
 

@@ -4,8 +4,10 @@ import sys
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
 from harness.services import require_program, run_command
+from piper_ledger.cli.query_command import query_command
 
 COMMAND = Path(sys.executable).with_name("piper-ledger")
 
@@ -50,6 +52,13 @@ def test_help_gives_each_summary_whole():
     listed = run_command("--help").out.partition("Options:")[2]
     assert "..." not in listed
     assert "and how long it is usually quiet." in " ".join(listed.split())
+
+
+def test_a_querys_examples_end_its_help_one_to_a_line():
+    command = query_command("search", print, "search disk", "search full --kind tool")
+    shown = CliRunner().invoke(command, ["--help"]).output
+    assert "\n  Every word must occur" in shown
+    assert "\n\n  piper-ledger search disk\n  piper-ledger search full --kind tool\n\n" in shown
 
 
 def test_help_loads_every_command_and_no_heavy_library():
