@@ -23,7 +23,7 @@ from ledger.verify.verdict import Problem, Verdict
 Progress = Callable[[int, int], None]
 
 # Fewer spans than this are done before another process would have started.
-_SPANS_PER_WORKER = 4
+_SPANS_PER_WORKER = 2
 _MAX_WORKERS = 4
 
 

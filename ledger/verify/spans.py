@@ -38,6 +38,8 @@ class Span:
     erased: dict[str, int] = field(default_factory=dict)
     redacted: dict[str, int] = field(default_factory=dict)
     keys: list[tuple[int, str, bytes | None]] = field(default_factory=list)  # seq, prev, body
+    # The last record whose header gave another seq, and the seq that it gave.
+    misplaced: tuple[int, Any] | None = None
 
     def grow(self, leaves: Iterable[bytes]) -> None:
         for level, number, hash in self.tree.extend(leaves, LOWEST_STORED_LEVEL):
@@ -68,7 +70,7 @@ def check_span(start: int, rows: Iterable[Row], sizes: Collection[int]) -> Span:
         else:
             time = header["time"]
             if stated != (FORMAT_VERSION, seq, id, kind):
-                span.report(seq, _mismatch(stated, seq))
+                _note_mismatch(span, seq, stated)
             elif seq == start:
                 span.first = link, time
             elif link != prev and prev is not None:
@@ -90,12 +92,17 @@ def check_span(start: int, rows: Iterable[Row], sizes: Collection[int]) -> Span:
     return span
 
 
-def _mismatch(stated: tuple[Any, ...], seq: int) -> str:
-    if stated[0] != FORMAT_VERSION:
-        return f"its header is not of format version {FORMAT_VERSION}"
-    if stated[1] != seq:
-        return f"its header says that it is record {stated[1]!r:.20}"
-    return "its id or kind is not the one in its header"
+def _note_mismatch(span: Span, seq: int, stated: tuple[Any, ...]) -> None:
+    version, stated_seq, *_ = stated
+    if version != FORMAT_VERSION:
+        span.report(seq, f"its header is not of format version {FORMAT_VERSION}")
+    elif stated_seq == seq:
+        span.report(seq, "its id or kind is not the one in its header")
+    else:
+        # A line lost from an export moves every later one, and that is one fault.
+        if not isinstance(stated_seq, int) or span.misplaced != (seq - 1, stated_seq - 1):
+            span.report(seq, f"its header says that it is record {stated_seq!r:.20}")
+        span.misplaced = seq, stated_seq
 
 
 def _note_unmatched(span: Span, seq: int, id: str, *, erased: bool) -> None:

@@ -292,3 +292,16 @@ def test_a_redaction_while_verify_runs_is_no_fault(history):
 def test_a_worker_does_not_load_the_signature_library():
     program = "import sys, ledger.verify.stored; print('cryptography' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"
+
+
+def test_each_line_lost_from_an_export_is_named_once(home, scratch):
+    export = scratch / "ledger.jsonl"
+    assert run_command("--home", home.directory, "export", "jsonl", export).status == 0
+    opening, *records = export.read_bytes().splitlines(keepends=True)
+    del records[200], records[100]
+    export.write_bytes(b"".join([opening, *records]))
+    messages = [problem["message"] for problem in verify(home, "--copy", export)["problems"]]
+    assert [message for message in messages if "its header says" in message] == [
+        "record 100: its header says that it is record 101",
+        "record 199: its header says that it is record 201",
+    ]
