@@ -14,11 +14,15 @@ from ledger.tree.signed_note import COSIGNING, BadNote, Note, Verifier
 
 def require_extends(ledger: Reader, checkpoint: Checkpoint) -> None:
     if checkpoint.size > ledger.size() or ledger.root(checkpoint.size) != checkpoint.root:
-        raise Refusal(
-            "conflict",
-            f"the ledger does not extend the checkpoint of {checkpoint.size:,} records of "
-            f"{checkpoint.origin}: it was rolled back or rewritten, or is another ledger",
-        )
+        raise _not_extended(checkpoint)
+
+
+def _not_extended(checkpoint: Checkpoint) -> Refusal:
+    return Refusal(
+        "conflict",
+        f"the ledger does not extend the checkpoint of {checkpoint.size:,} records of "
+        f"{checkpoint.origin}: it was rolled back or rewritten, or is another ledger",
+    )
 
 
 def prove(ledger: Reader, note: Note, id: str, *, with_body: bool = False) -> Inclusion:
@@ -32,7 +36,8 @@ def prove(ledger: Reader, note: Note, id: str, *, with_body: bool = False) -> In
             f"{id!r} is record {record.seq}, and the checkpoint covers only {checkpoint.size}. "
             "Use a later checkpoint; the writer signs one when it starts",
         )
-    require_extends(ledger, checkpoint)
+    if checkpoint.size > ledger.size():
+        raise _not_extended(checkpoint)
     extra = record.raw_header
     if with_body:
         if record.salt is None or record.raw_body is None:
@@ -41,6 +46,7 @@ def prove(ledger: Reader, note: Note, id: str, *, with_body: bool = False) -> In
     hashes = merkle.prove_inclusion(record.seq, checkpoint.size, ledger.node)
     proof = Inclusion(extra, record.seq, hashes, note)
     if not proof.holds_for(record.raw_header):
+        require_extends(ledger, checkpoint)
         raise damaged(f"record {record.seq} is not under the checkpoint's root")
     return proof
 
