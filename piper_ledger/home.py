@@ -41,6 +41,10 @@ class Home:
         chosen = os.path.expanduser(chosen or os.path.join(state_directory(), "piper-ledger"))
         self.name = chosen if os.path.isabs(chosen) else os.path.join(os.getcwd(), chosen)
 
+    def skimmed(self) -> Home:
+        """This home, for work that needs one section and need not find fault with the others."""
+        return Home(None if self._is_default else self.name, skim=True)
+
     @cached_property
     def directory(self) -> Path:
         from pathlib import Path

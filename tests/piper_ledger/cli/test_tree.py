@@ -72,7 +72,13 @@ def test_a_query_loads_neither_the_client_nor_rich_nor_the_runner(site):
     site.start("serve")
     loaded = modules_loaded_by("log", "--home", site.home.directory)
     assert "piper_ledger.agent.asking" in loaded
-    assert not loaded & {"piper_ledger.agent.client", "rich", "projections.runner", "pydantic"}
+    assert not loaded & {"piper_ledger.agent.client", "rich", "projections.runner", "tomllib"}
+
+
+def test_a_query_still_reads_the_paths_in_the_configuration(new_site):
+    new_site.configure('[paths]\nledgr = "elsewhere.db"\n')
+    result = new_site.run("log")
+    assert (result.status, "paths.ledgr" in result.err) == (2, True)
 
 
 def test_a_command_runs_with_the_garbage_collector_on():
