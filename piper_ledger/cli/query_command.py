@@ -24,10 +24,13 @@ def query_command(name: str, for_people: Callable[[Answer], None], *examples: st
     def run(call: Call, **given: Any) -> None:
         call.show(ask_query(call, name, given), for_people)
 
-    run.__doc__ = cleandoc(catalog.query(name).description)
-    if examples:
-        run.__doc__ += "\n\n\b" + "".join(f"\npiper-ledger {words}" for words in examples)
+    run.__doc__ = query_help(name, *examples)
     return ledger_command(query_parameters(name)(run))
+
+
+def query_help(name: str, *examples: str) -> str:
+    lines = "".join(f"\npiper-ledger {words}" for words in examples)
+    return f"{cleandoc(catalog.query(name).description)}\n\n\b{lines}"
 
 
 def query_parameters(name: str) -> Callable[[Callable[..., None]], Callable[..., None]]:

@@ -13,6 +13,7 @@ import click
 
 SECTIONS = (
     "setup",
+    "attention",
     "record",
     "history",
     "beliefs",

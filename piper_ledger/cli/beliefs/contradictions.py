@@ -20,4 +20,4 @@ def _show(answer: Answer) -> None:
     say("To settle one, retract or supersede the claims that are wrong.", dim=True)
 
 
-command = query_command("contradictions", _show)
+command = query_command("contradictions", _show, "contradictions --since 7d")

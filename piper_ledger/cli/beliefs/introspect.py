@@ -7,4 +7,4 @@ def _show(answer: Answer) -> None:
         say(line)
 
 
-command = query_command("introspect", _show)
+command = query_command("introspect", _show, "introspect --stream incident-42 --budget 600")

@@ -19,4 +19,4 @@ def _show(answer: Answer) -> None:
         say(f"{len(answer['items']):,} of {answer['total']:,}. See more with --limit and --offset.")
 
 
-command = query_command("paths", _show)
+command = query_command("paths", _show, "paths full-disk outage --scope env=prod")

@@ -14,4 +14,4 @@ def _show(answer: Answer) -> None:
     )
 
 
-command = query_command("relations", _show)
+command = query_command("relations", _show, "relations --object backup --causal")

@@ -27,4 +27,4 @@ def _show(answer: Answer) -> None:
     note_pending(answer)
 
 
-command = query_command("stale", _show)
+command = query_command("stale", _show, "stale", "stale --felled e-1 --kind tool")

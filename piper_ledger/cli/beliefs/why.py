@@ -53,4 +53,4 @@ def _show(answer: Answer) -> None:
         say(f"Cut short, with {answer['hidden']:,} events hidden. Raise --limit or --max-depth.")
 
 
-command = query_command("why", _show)
+command = query_command("why", _show, "why c-17")

@@ -19,4 +19,4 @@ def _show(answer: Answer) -> None:
     listing(answer, columns, rows, empty="No experiments. Start one with sweep or mutate.")
 
 
-command = query_command("experiments", _show)
+command = query_command("experiments", _show, "experiments --method mutate")

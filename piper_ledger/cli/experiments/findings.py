@@ -14,4 +14,4 @@ def _described(finding: Answer) -> str:
     return f"{finding['title']}{doubt}.{repair}"
 
 
-command = query_command("findings", _show)
+command = query_command("findings", _show, "findings --run incident-42 --severity info")

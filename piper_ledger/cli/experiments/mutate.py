@@ -36,7 +36,8 @@ def command(
     A target is a directory, a file or FILE::FUNCTION, from the top of the repository. With none,
     it is every Python file but the tests. Give the same command again to resume.
 
-    Example: piper-ledger mutate shop/prices.py::total --pytest '.venv/bin/pytest -m fast'
+    \b
+    piper-ledger mutate shop/prices.py::total --pytest '.venv/bin/pytest -m fast'
     """
     if find_spec("libcst") is None:
         raise InputError(

@@ -14,7 +14,8 @@ def command(call: Call, commit: str, repo: Path, project: str | None) -> None:
 
     The scheduler does this by itself for the repositories under [experiments] in config.toml.
 
-    Example: piper-ledger recheck --repo ~/shop
+    \b
+    piper-ledger recheck --repo ~/shop
     """
     from resolvers.experiments.code.repository import Repository
     from resolvers.experiments.code.versions import recheck

@@ -25,7 +25,8 @@ def command(
 
     It works in a scratch copy. Give the same command again to resume.
 
-    Example: piper-ledger regression HEAD tests/test_cart.py::test_total
+    \b
+    piper-ledger regression HEAD tests/test_cart.py::test_total
     """
     from resolvers.experiments.code.regression import regression
     from resolvers.experiments.code.repository import Repository

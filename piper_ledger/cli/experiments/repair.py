@@ -28,8 +28,8 @@ def command(
     """Try fixes for the steps that a sweep blamed, and keep what holds.
 
     \b
-    Example: piper-ledger repair SWEEP --runner replay:run --proposer replay:propose \\
-                 --threshold 0.8 --reps 5
+    piper-ledger repair SWEEP --runner replay:run --proposer replay:propose \\
+        --threshold 0.8 --reps 5
     """
     from resolvers.experiments.runs.repair import repair
 

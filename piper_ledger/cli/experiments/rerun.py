@@ -15,7 +15,8 @@ def command(
 ) -> None:
     """Run a pinned failure again. Exits with 1 unless every replay passes.
 
-    Example: piper-ledger rerun SCENARIO --runner replay:run --reps 5
+    \b
+    piper-ledger rerun SCENARIO --runner replay:run --reps 5
     """
     from resolvers.experiments.runs.scenarios import rerun
 

@@ -11,4 +11,4 @@ def _show(answer: Answer) -> None:
     listing(answer, columns, rows, empty="No scenarios. Each repair that holds pins one.")
 
 
-command = query_command("scenarios", _show)
+command = query_command("scenarios", _show, "scenarios --since 30d")

@@ -21,7 +21,8 @@ def command(call: Call, commit: str, commits: int, repo: Path, project: str | No
 
     It reads git history and what "import junit" recorded, and runs nothing.
 
-    Example: piper-ledger suspects --repo ~/shop
+    \b
+    piper-ledger suspects --repo ~/shop
     """
     from resolvers.experiments.code.repository import Repository
     from resolvers.experiments.code.suspects import suspects

@@ -41,7 +41,8 @@ def command(
     RUN is a stream. By default each tool result is knocked out and each model turn rolled again;
     a change and its control take twice --reps replays. Give the same command again to resume.
 
-    Example: piper-ledger sweep incident-42 --runner replay:run --reps 10 --budget 400
+    \b
+    piper-ledger sweep incident-42 --runner replay:run --reps 10 --budget 400
     """
     from resolvers.experiments.runs.changes import read_changes
     from resolvers.experiments.runs.replaying import load_run

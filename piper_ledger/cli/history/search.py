@@ -7,4 +7,9 @@ def _show(answer: Answer) -> None:
     listing(answer, ("time", "kind", "id", "match"), rows, empty="No record matches.")
 
 
-command = query_command("search", _show)
+command = query_command(
+    "search",
+    _show,
+    "search timeout --kind tool --since 8h",
+    "search '\"disk full\"' --stream incident-42",
+)

@@ -13,4 +13,4 @@ def _show(answer: Answer) -> None:
         say(line)
 
 
-command = query_command("show", _show)
+command = query_command("show", _show, "show c-17")

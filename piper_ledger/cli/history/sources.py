@@ -16,4 +16,4 @@ def _show(answer: Answer) -> None:
     listing(answer, columns, rows, empty="No source matches.")
 
 
-command = query_command("sources", _show)
+command = query_command("sources", _show, "sources --since 7d")

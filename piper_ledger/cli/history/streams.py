@@ -21,4 +21,4 @@ def _show(answer: Answer) -> None:
     listing(answer, columns, rows, empty="No stream matches.")
 
 
-command = query_command("streams", _show)
+command = query_command("streams", _show, "streams --since 22:00 --errors")

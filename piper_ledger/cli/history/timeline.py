@@ -21,4 +21,4 @@ def _show(answer: Answer) -> None:
     )
 
 
-command = query_command("timeline", _show)
+command = query_command("timeline", _show, "timeline incident-42")

@@ -15,8 +15,7 @@ def command(call: Call, directory: Path) -> None:
     Where it went is recorded, so that `redact` can say which copies it cannot reach.
 
     \b
-    Example:
-      piper-ledger backup /mnt/backups/ledger-$(date +%F)
+    piper-ledger backup "/mnt/backups/ledger-$(date +%F)"
     """
     from piper_ledger.upkeep.copies import back_up
 

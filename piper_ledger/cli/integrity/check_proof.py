@@ -43,8 +43,7 @@ def command(call: Call, file: Path, key_files: tuple[Path, ...], since: Path | N
     """Check what `prove` or `consistency` printed, with no ledger at hand.
 
     \b
-    Example:
-      piper-ledger check-proof c-17.tlog-proof --key web-1.key
+    piper-ledger check-proof c-17.tlog-proof --key web-1.key
     """
     from ledger.tree.checkpoint import Checkpoint
     from ledger.tree.proofs import Consistency, Inclusion

@@ -25,8 +25,7 @@ def command(call: Call, send: bool) -> None:
     With the writer down it prints the last one that was signed.
 
     \b
-    Example:
-      piper-ledger checkpoint > monday.checkpoint
+    piper-ledger checkpoint > monday.checkpoint
     """
     from ledger.tree.checkpoint import Checkpoint
     from piper_ledger.upkeep.writer_status import current_checkpoint

@@ -16,9 +16,8 @@ def command(call: Call, old: Path, new: Path | None) -> None:
     ledger does not extend both.
 
     \b
-    Example:
-      piper-ledger consistency monday.checkpoint > growth.proof
-      piper-ledger check-proof growth.proof --since monday.checkpoint --key web-1.key
+    piper-ledger consistency monday.checkpoint > growth.proof
+    piper-ledger check-proof growth.proof --since monday.checkpoint --key web-1.key
     """
     from ledger.storage.reader import Reader
     from ledger.tree.checkpoint import Checkpoint

@@ -21,8 +21,7 @@ def command(call: Call, id: str, with_body: bool, checkpoint: Path | None) -> No
     c2sp.org/tlog-proof. It discloses this record's header and nothing of the others.
 
     \b
-    Example:
-      piper-ledger prove c-17 --with-body > c-17.tlog-proof
+    piper-ledger prove c-17 --with-body > c-17.tlog-proof
     """
     from ledger.storage.reader import Reader
     from piper_ledger.upkeep.notes import read_note

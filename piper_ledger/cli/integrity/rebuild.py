@@ -10,6 +10,9 @@ def command(call: Call) -> None:
     """Build the views again from the ledger.
 
     The views are a cache, so nothing is lost. Run it as the account that owns views.db.
+
+    \b
+    piper-ledger rebuild
     """
     from ledger.storage.reader import Reader
     from projections.rebuilding import rebuild

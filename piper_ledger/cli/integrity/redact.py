@@ -58,10 +58,9 @@ def command(
     finished.
 
     \b
-    Examples:
-      piper-ledger redact t-3 --reason "The result held an API token"
-      piper-ledger redact --search - --reason "A deploy token leaked"
-      piper-ledger redact --older-than 90d --kind tool --reason "Retention" --yes
+    piper-ledger redact t-3 --reason "The result held an API token"
+    piper-ledger redact --search - --reason "A deploy token leaked"
+    piper-ledger redact --older-than 90d --kind tool --reason "Retention" --yes
     """
     from piper_ledger.upkeep import sweeping
     from piper_ledger.upkeep.redacting import erase, unscrubbed

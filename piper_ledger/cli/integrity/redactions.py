@@ -11,4 +11,4 @@ def _show(answer: dict[str, Any]) -> None:
         warn("The views' files are not scrubbed of the latest yet.")
 
 
-command = query_command("redactions", _show)
+command = query_command("redactions", _show, "redactions --since 30d")

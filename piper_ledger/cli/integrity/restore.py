@@ -52,8 +52,7 @@ def command(
     its signing key or its checkpoint.
 
     \b
-    Example:
-      piper-ledger restore /mnt/backups/ledger-2026-03-01 --checkpoint latest.checkpoint
+    piper-ledger restore /mnt/backups/ledger-2026-03-01 --checkpoint latest.checkpoint
     """
     from piper_ledger.upkeep.notes import read_checkpoint, read_key
     from piper_ledger.upkeep.restoring import restore_home

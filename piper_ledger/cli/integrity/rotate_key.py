@@ -13,6 +13,9 @@ def command(call: Call) -> None:
 
     The change is a `ledger.key` record in which the old key signs the new one in, so `verify`
     still works with any earlier key. The old signing key is deleted.
+
+    \b
+    piper-ledger rotate-key
     """
     from piper_ledger.upkeep.writer_status import rotate_key
 

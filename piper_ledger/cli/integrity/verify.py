@@ -51,10 +51,9 @@ def command(
     a few. A script compares `signed_size` with `size`.
 
     \b
-    Examples:
-      piper-ledger verify
-      piper-ledger verify --checkpoint monday.checkpoint --key web-1.key
-      piper-ledger verify --copy ledger.jsonl --key web-1.key
+    piper-ledger verify
+    piper-ledger verify --checkpoint monday.checkpoint --key web-1.key
+    piper-ledger verify --copy ledger.jsonl --key web-1.key
     """
     from piper_ledger.upkeep.notes import read_key, read_note
     from piper_ledger.upkeep.verifying import verify_copy, verify_home, verify_views

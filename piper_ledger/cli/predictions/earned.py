@@ -16,4 +16,4 @@ def _show(answer: Answer) -> None:
         say(f"Open or not observed: {answer['unresolved']:,}.")
 
 
-command = query_command("earned", _show)
+command = query_command("earned", _show, "earned 0.9")

@@ -29,4 +29,4 @@ def _show(answer: Answer) -> None:
     listing(answer, columns, map(_row, answer["items"]), empty="No prediction matches.")
 
 
-command = query_command("predictions", _show)
+command = query_command("predictions", _show, "predictions --state open --since 8h")

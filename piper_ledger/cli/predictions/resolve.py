@@ -15,8 +15,7 @@ def command(call: Call) -> None:
     role.
 
     \b
-    Example:
-      piper-ledger resolve
+    piper-ledger resolve
     """
     from dataclasses import asdict
 

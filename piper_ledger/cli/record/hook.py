@@ -13,6 +13,9 @@ def command(call: Call, source: str | None) -> None:
     Give it to Claude Code as the command for PreToolUse, PostToolUse and PostToolUseFailure. It
     has the agent's role only, spools while the writer is away, and prints nothing. When it fails
     it exits with 1, and never with 2, which would block the tool.
+
+    \b
+    piper-ledger hook --source coding-agent < hook.json
     """
     from piper_ledger.agent import hook
 

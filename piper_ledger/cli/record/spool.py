@@ -27,6 +27,10 @@ def command(call: Call, retry: bool, directory: str | None) -> None:
 
     Clients deliver their spool by themselves. This is for what a stopped agent left behind. Run it
     in the agent's account, with its $PIPER_LEDGER_SPOOL if it sets one.
+
+    \b
+    piper-ledger spool
+    piper-ledger spool --retry
     """
     from piper_ledger.agent.spooling.courier import Courier
     from piper_ledger.agent.spooling.spool import Spool

@@ -33,6 +33,9 @@ def command(call: Call) -> None:
     It shows who can write what, whether the agent shares an account, the health of each service,
     how far the views lag, overdue predictions, quotas, the last checkpoint held elsewhere and free
     disk, each with its fix. It exits with 1 on a problem; warnings alone leave it 0.
+
+    \b
+    piper-ledger doctor
     """
     from piper_ledger.upkeep.doctor.examination import examine
 

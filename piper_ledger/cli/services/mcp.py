@@ -12,6 +12,9 @@ def command(call: Call, source: str, stream: str | None) -> None:
 
     Give this command to an MCP host. It has the agent's role only, whatever its account holds,
     and spools while the writer is away.
+
+    \b
+    piper-ledger mcp --source support-bot
     """
     from importlib.util import find_spec
 

@@ -34,8 +34,7 @@ def command(call: Call, dsn: str, follow: bool, every: float) -> None:
     command line.
 
     \b
-    Example:
-      piper-ledger mirror postgresql://web-1@db.example.com/fleet --follow
+    piper-ledger mirror postgresql://web-1@db.example.com/fleet --follow
     """
     from piper_ledger.fleet import following
     from piper_ledger.fleet.database import Database

@@ -9,8 +9,7 @@ def command(call: Call) -> None:
     state: after downtime it finds in the ledger what is still to do.
 
     \b
-    Example:
-      piper-ledger scheduler
+    piper-ledger scheduler
     """
     from piper_ledger.jobs import all_jobs
     from piper_ledger.processes.logs import start_logging

@@ -17,6 +17,9 @@ def command(call: Call, port: int | None) -> None:
 
     With --port it prints a link, which holds a token that lasts until it stops. If
     $PIPER_LEDGER_TOKEN is set, that is accepted as a bearer token too, and is never printed.
+
+    \b
+    piper-ledger serve --port 8000
     """
     from piper_ledger.processes.logs import start_logging
     from piper_ledger.web.server import serve

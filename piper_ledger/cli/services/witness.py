@@ -46,8 +46,7 @@ def command(
     config.toml.
 
     \b
-    Example:
-      piper-ledger witness /var/lib/witness --key web-1.key --host 0.0.0.0
+    piper-ledger witness /var/lib/witness --key web-1.key --host 0.0.0.0
     """
     from piper_ledger.processes.logs import start_logging
     from piper_ledger.upkeep.notes import read_keys

@@ -3,7 +3,11 @@ from piper_ledger.cli.call import Call, ledger_command
 
 @ledger_command
 def command(call: Call) -> None:
-    """Run the writer: the only process that appends to the ledger."""
+    """Run the writer: the only process that appends to the ledger.
+
+    \b
+    piper-ledger writer
+    """
     from piper_ledger.config import writer_settings
     from piper_ledger.processes.logs import start_logging
     from writer.process import run

@@ -25,6 +25,10 @@ def command(call: Call, keep: bool, serve: bool, port: int | None) -> None:
 
     It runs the real processes in a temporary home, needs no root and no network, and prints each
     command as you would type it. It never touches your own ledger.
+
+    \b
+    piper-ledger demo
+    piper-ledger demo --serve
     """
     import shutil
     import tempfile

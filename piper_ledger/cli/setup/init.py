@@ -9,7 +9,11 @@ from piper_ledger.cli.terminal import facts, say
     "--origin", help="The ledger's name in checkpoints. [default: this host's, made unique]"
 )
 def command(call: Call, origin: str | None) -> None:
-    """Start a new ledger, and give this account every role."""
+    """Start a new ledger, and give this account every role.
+
+    \b
+    piper-ledger init --origin example.com/web-1
+    """
     from piper_ledger.processes.new_home import create_home
 
     key = create_home(call.home, origin)

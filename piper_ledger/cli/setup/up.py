@@ -17,6 +17,9 @@ def command(call: Call, port: int | None) -> None:
 
     It starts a new ledger if the home has none. All three share this account, which suits a
     laptop and gives no protection from an agent in the same account.
+
+    \b
+    piper-ledger up --port 8000
     """
     from piper_ledger.processes.new_home import create_home
     from piper_ledger.processes.supervisor import Supervisor, is_listening

@@ -7,4 +7,4 @@ def _show(answer: Answer) -> None:
     listing(answer, ("id", "time", "name", "counts as"), rows, empty="No names are merged.")
 
 
-command = query_command("aliases", _show)
+command = query_command("aliases", _show, "alias list --name db1")

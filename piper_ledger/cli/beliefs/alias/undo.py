@@ -9,7 +9,11 @@ from piper_ledger.cli.terminal import say
 @click.argument("name")
 @click.option("--reason", default="not the same entity", show_default=True, help="Why.")
 def command(call: Call, name: str, reason: str) -> None:
-    """Retract the aliases that merged NAME into another entity. For operators."""
+    """Retract the aliases that merged NAME into another entity. For operators.
+
+    \b
+    piper-ledger alias undo db1 --reason "db1 is the replica"
+    """
     ids = [alias["id"] for alias in call.ask("aliases", name=name, limit=10_000)["items"]]
     if not ids:
         raise Refusal("not_found", f"{name!r} is no alias. See: {call.home.command('alias list')}")

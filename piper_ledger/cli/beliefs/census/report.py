@@ -33,4 +33,4 @@ def show_report(answer: Answer) -> None:
             say(f"  They differ on: {excerpt(', '.join(pair['disputed']), 200)}")
 
 
-command = query_command("census", show_report)
+command = query_command("census", show_report, "census report")

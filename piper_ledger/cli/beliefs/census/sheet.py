@@ -9,7 +9,11 @@ from piper_ledger.cli.call import Call, ledger_command
 @click.argument("id", required=False)
 @click.option("--out", type=Path, metavar="FILE", help="Write the sheet here, and do not print it.")
 def command(call: Call, id: str | None, out: Path | None) -> None:
-    """Give a blank sheet for another rater, by default of the latest census."""
+    """Give a blank sheet for another rater, by default of the latest census.
+
+    \b
+    piper-ledger census sheet --out second.csv
+    """
     from piper_ledger.cli.beliefs.census._sheets import hand_out, refuse_to_overwrite
 
     refuse_to_overwrite(out)

@@ -18,4 +18,4 @@ def _show(answer: Answer) -> None:
     listing(answer, _COLUMNS, map(_row, answer["items"]), empty=empty)
 
 
-command = query_command("self_actions", _show)
+command = query_command("self_actions", _show, "self actions --capability deploy --since 7d")

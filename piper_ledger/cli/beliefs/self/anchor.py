@@ -18,6 +18,9 @@ def command(call: Call, name: str, baseline: float, agent: int | None) -> None:
     """Name a task that the agent must go on passing (operator).
 
     Run it yourself, and record each run with `self result`. Retract the anchor to drop it.
+
+    \b
+    piper-ledger self anchor restore-drill --baseline 0.9
     """
     agent = chosen(call, agent)
     id = govern(call, agent, {"kind": "self.anchor", "body": {"name": name, "baseline": baseline}})

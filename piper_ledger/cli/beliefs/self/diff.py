@@ -11,4 +11,4 @@ def _show(answer: Answer) -> None:
     show_changes(answer["changes"])
 
 
-command = query_command("self_diff", _show)
+command = query_command("self_diff", _show, "self diff", "self diff 3 7")

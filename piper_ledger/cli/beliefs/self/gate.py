@@ -12,6 +12,9 @@ def command(call: Call, agent: int | None) -> None:
     """Assess stability, learn from new results and decide proposals, once (resolver).
 
     The scheduler does this by itself.
+
+    \b
+    piper-ledger self gate
     """
     from piper_ledger.config import read_section
     from resolvers.selfmodel.passes import run_gate

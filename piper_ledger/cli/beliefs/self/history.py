@@ -16,4 +16,4 @@ def _show(answer: Answer) -> None:
         say(f"{shown}. See more with --limit and --offset.", dim=True)
 
 
-command = query_command("self_history", _show)
+command = query_command("self_history", _show, "self history --since 7d")

@@ -23,4 +23,4 @@ def _show(answer: Answer) -> None:
         table(("evidence", "bearing", "weighed by", "confidence"), rows)
 
 
-command = query_command("self_proposals", _show)
+command = query_command("self_proposals", _show, "self proposals --state defer")

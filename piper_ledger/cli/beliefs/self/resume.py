@@ -11,6 +11,9 @@ def command(call: Call, reason: str, agent: int | None) -> None:
     """Let a halted agent learn again (operator).
 
     Stability is measured afresh from here, and is unknown until there are enough new results.
+
+    \b
+    piper-ledger self resume --reason "Rolled back to a stable version"
     """
     agent = chosen(call, agent)
     if not call.ask("self_status", agent=agent)["halted"]:

@@ -25,6 +25,10 @@ def command(
     """List the changes that await an operator, or decide one.
 
     Any proposal that has been neither applied nor rejected can be decided here.
+
+    \b
+    piper-ledger self review
+    piper-ledger self review --approve m-5 --reason "The replays bear it out"
     """
     if approve and reject:
         raise InputError("give --approve or --reject, not both")

@@ -17,6 +17,9 @@ def command(call: Call, version: int, reason: str, agent: int | None) -> None:
     """Make a new version that equals an earlier VERSION (operator).
 
     The history is kept, hypotheses stay as they are, and a halt is not lifted.
+
+    \b
+    piper-ledger self rollback 3 --reason "It was stable then"
     """
     uid = call.ask("self_diff", old=version, agent=agent)["agent"]
     event = {"kind": "self.rollback", "body": {"to": version, "reason": reason}}

@@ -43,6 +43,9 @@ def command(
     failure_modes  {"text": "...", "trigger": {"contains": "drop"}, "mitigation": "..."}
     priorities     {"weight": 0.6}
     beliefs        {"text": "...", "claim": "c-17"}
+
+    \b
+    piper-ledger self set capabilities deploy '{"confidence": 0.5}'
     """
     entry = _read(value)
     now = call.ask("self_show", agent=agent)

@@ -1,8 +1,9 @@
 from collections.abc import Mapping
 
-from piper_ledger.cli.beliefs.self._entries import describe, show_halt
+from piper_ledger.cli.beliefs.self._entries import show_halt
 from piper_ledger.cli.query_command import Answer, query_command
 from piper_ledger.cli.terminal import say, table
+from piper_ledger.model_entries import describe
 
 
 def _tally(counts: Mapping[str, int] | None) -> str:
@@ -47,4 +48,4 @@ def _show(answer: Answer) -> None:
         say(f"Awaiting review: {len(stability['review'])}. See: piper-ledger self review")
 
 
-command = query_command("self_show", _show)
+command = query_command("self_show", _show, "self show", "self show 3")

@@ -31,4 +31,4 @@ def _show(answer: Answer) -> None:
             warn("This agent's account is also a resolver or operator, so the gate cannot bind it.")
 
 
-command = query_command("self_status", _show)
+command = query_command("self_status", _show, "self status")

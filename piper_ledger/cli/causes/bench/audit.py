@@ -19,7 +19,7 @@ def command(call: Call, worlds: int, families: tuple[str, ...], seed: int) -> No
     Exits with 1 if one does.
 
     \b
-    Example: piper-ledger bench audit --worlds 600
+    piper-ledger bench audit --worlds 600
     """
     from resolvers.bench.worlds.cohorts import development_seed
     from resolvers.bench.worlds.generator import generate

@@ -16,7 +16,7 @@ def command(call: Call, run: str, control: str | None, candidate: str | None) ->
     stays out of the report.
 
     \b
-    Example: piper-ledger bench compare run-3fa85c91d2 --control agent+text
+    piper-ledger bench compare run-3fa85c91d2 --control agent+text
     """
     from resolvers.bench.runs.bench import full_id
 

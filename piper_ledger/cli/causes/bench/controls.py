@@ -27,7 +27,7 @@ def command(
     Exits with 1 if any stage differs from what its graph implies.
 
     \b
-    Example: piper-ledger bench controls --tool my_graph:observe
+    piper-ledger bench controls --tool my_graph:observe
     """
     from piper_ledger.cli.causes.bench._own_graph import NAME, observe
     from piper_ledger.isolating import isolation_for

@@ -26,7 +26,7 @@ def command(call: Call, start: str | None, pilot: str | None, draft: bool, **giv
       P4 diagnostic protocol        P8 extraction and failure memory
 
     \b
-    Example: piper-ledger bench plan P2 --control old --candidate new --cohort final
+    piper-ledger bench plan P2 --control old --candidate new --cohort final
     """
     from resolvers.bench.comparing.plans import make_plan
 

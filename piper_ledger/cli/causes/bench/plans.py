@@ -16,4 +16,4 @@ def _show(answer: Answer) -> None:
     listing(answer, ["id", "recorded", "status", *_FIELDS], map(_row, answer["items"]), empty=empty)
 
 
-command = query_command("bench_plans", _show)
+command = query_command("bench_plans", _show, "bench plans --since 30d")

@@ -13,7 +13,7 @@ def command(call: Call, run: str | None) -> None:
     Episodes that were completed are not played again.
 
     \b
-    Example: piper-ledger bench resume run-3fa85c91d2
+    piper-ledger bench resume run-3fa85c91d2
     """
     from resolvers.bench.runs.bench import full_id
 

@@ -48,9 +48,8 @@ def command(call: Call, plan_id: str | None, seed: int, cases: Path | None, **gi
     candidate is only scored.
 
     \b
-    Examples:
-      piper-ledger bench run --control see-for-do --candidate exact
-      piper-ledger bench run --agent my_agent:answer --control random --account 61000
+    piper-ledger bench run --control see-for-do --candidate exact
+    piper-ledger bench run --agent my_agent:answer --control random --account 61000
     """
     from resolvers.bench.comparing.plans import arms_of, make_plan, make_sample
     from resolvers.bench.runs.bench import full_id

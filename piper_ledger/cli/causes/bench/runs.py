@@ -25,4 +25,4 @@ def _show(answer: Answer) -> None:
     listing(answer, columns, map(_row, answer["items"]), empty=empty)
 
 
-command = query_command("bench_runs", _show)
+command = query_command("bench_runs", _show, "bench runs --since 7d")

@@ -19,7 +19,7 @@ def command(call: Call, case: Path, response: Path, key: Path | None) -> None:
     counts as a protocol failure.
 
     \b
-    Example: piper-ledger bench score cases.jsonl responses.jsonl
+    piper-ledger bench score cases.jsonl responses.jsonl
     """
     from resolvers.bench.contracts.cases import Case
     from resolvers.bench.contracts.files import read_all, read_values

@@ -10,6 +10,6 @@ def command(call: Call, run: str) -> None:
     """Show a run's scores and verdicts. With --json, every measure and the manifest too.
 
     \b
-    Example: piper-ledger bench show run-3fa85c91d2
+    piper-ledger bench show run-3fa85c91d2
     """
     call.show(call.ask("bench_run", id="resolver:" + run.removeprefix("resolver:")), show_run)

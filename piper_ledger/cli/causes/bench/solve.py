@@ -30,7 +30,7 @@ def command(call: Call, case: Path, max_states: int, time_limit: float) -> None:
     CASE is one JSON case, or a JSON Lines file of them. No ledger is needed.
 
     \b
-    Example: piper-ledger bench solve case.json
+    piper-ledger bench solve case.json
     """
     from resolvers.bench.contracts.cases import Case
     from resolvers.bench.contracts.files import read_all

@@ -14,7 +14,7 @@ def command(call: Call, worlds: int, families: tuple[str, ...], seed: int) -> No
     """Print development cases as JSON Lines, with what their tools hold written in.
 
     \b
-    Example: piper-ledger bench worlds --family counterfactual > cases.jsonl
+    piper-ledger bench worlds --family counterfactual > cases.jsonl
     """
     from resolvers.bench.running.arms import parse_arm
     from resolvers.bench.running.episode import present

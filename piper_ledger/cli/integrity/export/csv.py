@@ -14,8 +14,7 @@ def command(call: Call, file: Path, **filters: Any) -> None:
     Text that a spreadsheet would take for a formula gets an apostrophe before it.
 
     \b
-    Example:
-      piper-ledger export csv calls.csv --kind tool --since 7d
+    piper-ledger export csv calls.csv --kind tool --since 7d
     """
     from piper_ledger.exporters.spreadsheet import csv_lines
 

@@ -14,8 +14,7 @@ def command(call: Call, file: Path, **filters: Any) -> None:
     Edges run from an event to its parents, its premises and what it is about or supersedes.
 
     \b
-    Example:
-      piper-ledger export graphml cause.graphml --around c-17
+    piper-ledger export graphml cause.graphml --around c-17
     """
     from piper_ledger.exporters.graphml import graphml
 

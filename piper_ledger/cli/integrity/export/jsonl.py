@@ -12,9 +12,8 @@ def command(call: Call, file: Path) -> None:
     """Write every record to a new JSON Lines file that verifies alone.
 
     \b
-    Example:
-      piper-ledger export jsonl ledger.jsonl
-      piper-ledger verify --copy ledger.jsonl --key web-1.key
+    piper-ledger export jsonl ledger.jsonl
+    piper-ledger verify --copy ledger.jsonl --key web-1.key
     """
     from piper_ledger.upkeep.copies import export_jsonl
 

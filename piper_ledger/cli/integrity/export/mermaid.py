@@ -14,8 +14,7 @@ def command(call: Call, file: Path, **filters: Any) -> None:
     Stale and retracted events are marked, and a note counts whatever was left out.
 
     \b
-    Example:
-      piper-ledger export mermaid --around c-17 --max-depth 3
+    piper-ledger export mermaid --around c-17 --max-depth 3
     """
     from piper_ledger.exporters.mermaid import mermaid
 

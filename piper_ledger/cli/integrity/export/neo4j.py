@@ -17,8 +17,7 @@ def command(call: Call, directory: Path, **filters: Any) -> None:
     Events become CausalEvent nodes with CAUSED_BY edges, and typed relations join Entity nodes.
 
     \b
-    Example:
-      piper-ledger export neo4j graph
+    piper-ledger export neo4j graph
     """
     from piper_ledger.exporters.neo4j import import_command, neo4j_files
 

@@ -14,8 +14,7 @@ def command(call: Call, file: Path, **filters: Any) -> None:
     Each event is an entity. Its parents influenced it, and it derives from its support.
 
     \b
-    Example:
-      piper-ledger export prov incident.json --stream incident-42
+    piper-ledger export prov incident.json --stream incident-42
     """
     from piper_ledger.exporters.prov import prov_json
 

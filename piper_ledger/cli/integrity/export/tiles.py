@@ -14,8 +14,7 @@ def command(call: Call, directory: Path) -> None:
     No body is written. Run it again on the same directory to add what is new.
 
     \b
-    Example:
-      piper-ledger export tiles /var/www/ledger
+    piper-ledger export tiles /var/www/ledger
     """
     from piper_ledger.upkeep.copies import export_tiles
 

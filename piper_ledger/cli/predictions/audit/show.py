@@ -25,4 +25,4 @@ def show_audit(audit: Answer) -> None:
         say("Was each a chance for causal reasoning? Say: piper-ledger audit label TURN... yes|no")
 
 
-command = query_command("audit", show_audit)
+command = query_command("audit", show_audit, "audit show")

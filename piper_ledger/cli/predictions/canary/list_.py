@@ -52,4 +52,4 @@ def _show(answer: Answer) -> None:
         say(f"{len(answer['items'])} of {answer['total']} shown.", dim=True)
 
 
-command = query_command("canaries", _show)
+command = query_command("canaries", _show, "canary list --since 30d")

@@ -22,11 +22,10 @@ def command(call: Call, name: str, type: str, settings: tuple[str, ...]) -> None
     earlier ones, see `probe correct`.
 
     \b
-    Examples:
-      piper-ledger probe add cpu csv path=cpu.csv time_column=timestamp \\
-          value_column=value timezone=UTC max_gap_s=400
-      piper-ledger probe add load prometheus url=http://localhost:9090 \\
-          selector=node_load1 max_gap_s=60
+    piper-ledger probe add cpu csv path=cpu.csv time_column=timestamp \\
+        value_column=value timezone=UTC max_gap_s=400
+    piper-ledger probe add load prometheus url=http://localhost:9090 \\
+        selector=node_load1 max_gap_s=60
     """
     import shlex
 

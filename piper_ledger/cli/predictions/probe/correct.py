@@ -25,9 +25,8 @@ def command(call: Call, name: str, since: str, until: str, reason: str | None, y
     the ledger. Rulings stand. Needs the operator role.
 
     \b
-    Example:
-      piper-ledger probe correct cpu --since 2026-03-01
-      piper-ledger probe correct cpu --since 2026-03-01 --reason "Wrong zone" --yes
+    piper-ledger probe correct cpu --since 2026-03-01
+    piper-ledger probe correct cpu --since 2026-03-01 --reason "Wrong zone" --yes
     """
     from resolvers.resolution.correction import Scope, preview, reopen
     from resolvers.resolution.passes import resolve

@@ -19,4 +19,4 @@ def _source(settings: Answer) -> str:
     return " ".join(str(settings[name]) for name in names if settings.get(name))
 
 
-command = query_command("probes", _for_people)
+command = query_command("probes", _for_people, "probe list")

@@ -24,8 +24,7 @@ def command(call: Call, name: str, since: str | None, until: str, label: tuple[s
     account's rights, so run it as the scheduler's too.
 
     \b
-    Example:
-      piper-ledger probe test cpu --since 8h --label host=web-1
+    piper-ledger probe test cpu --since 8h --label host=web-1
     """
     from resolvers.resolution.trial import try_probe
 

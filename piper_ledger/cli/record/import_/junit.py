@@ -21,7 +21,8 @@ def command(
 
     Importing a file again adds nothing. Several runs at one commit show which tests flake.
 
-    Example: piper-ledger import junit report.xml --commit HEAD
+    \b
+    piper-ledger import junit report.xml --commit HEAD
     """
     from piper_ledger.importers.junit import junit_events
     from resolvers.experiments.code.repository import Repository

@@ -15,6 +15,9 @@ def command(call: Call, file: str, source: str | None) -> None:
 
     FILE holds OTLP traces as JSON, JSON Lines or protobuf, and may be gzipped. Each trace becomes
     a stream. Spans that are there already add nothing.
+
+    \b
+    piper-ledger import otlp traces.json --source support-bot
     """
     from piper_ledger.agent.scrubbing import Scrubber
     from piper_ledger.otel.otlp import otlp_events

@@ -25,8 +25,7 @@ def command(call: Call, dsn: str, key: Path, role: str, afresh: bool) -> None:
     its refusal.
 
     \b
-    Example:
-      piper-ledger fleet enroll postgresql://owner@db/fleet --key web-1.key --role web-1
+    piper-ledger fleet enroll postgresql://owner@db/fleet --key web-1.key --role web-1
     """
     from piper_ledger.fleet.database import Database
     from piper_ledger.fleet.enrolment import enroll

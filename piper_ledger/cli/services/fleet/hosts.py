@@ -32,8 +32,7 @@ def command(call: Call, dsn: str, limit: int, offset: int) -> None:
     With --json each has its latest checkpoint, and the one that was refused.
 
     \b
-    Example:
-      piper-ledger fleet hosts postgresql://on-call@db/fleet
+    piper-ledger fleet hosts postgresql://on-call@db/fleet
     """
     from piper_ledger.fleet.database import Database
     from piper_ledger.fleet.hosts import read_hosts

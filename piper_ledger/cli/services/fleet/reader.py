@@ -11,8 +11,7 @@ def command(call: Call, dsn: str, role: str) -> None:
     """Let a database role read every host's records. For the database's owner.
 
     \b
-    Example:
-      piper-ledger fleet reader postgresql://owner@db/fleet --role on-call
+    piper-ledger fleet reader postgresql://owner@db/fleet --role on-call
     """
     from piper_ledger.fleet.database import Database
     from piper_ledger.fleet.enrolment import admit_reader

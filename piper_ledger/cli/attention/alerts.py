@@ -24,6 +24,10 @@ def command(call: Call, test: bool, **given: Any) -> None:
 
     The scheduler raises one for each new problem, and sends it to the command or webhook that is
     set under [alerts] in config.toml.
+
+    \b
+    piper-ledger alerts --undelivered
+    piper-ledger alerts --test
     """
     if not test:
         call.show(ask_query(call, "alerts", given), _show)

@@ -11,4 +11,4 @@ def _show(answer: Answer) -> None:
     listing(answer, columns, rows, empty="No record is known to hold a secret.")
 
 
-command = query_command("leaks", _show)
+command = query_command("leaks", _show, "leaks")

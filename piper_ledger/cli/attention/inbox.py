@@ -2,9 +2,8 @@ import shlex
 from typing import Any
 
 from piper_ledger.cli.call import Call, ledger_command
-from piper_ledger.cli.query_command import Answer, ask_query, query_parameters
+from piper_ledger.cli.query_command import Answer, ask_query, query_help, query_parameters
 from piper_ledger.cli.terminal import local_time, say
-from projections import catalog
 
 _COLOURS = {"critical": "red", "high": "yellow"}
 
@@ -28,7 +27,7 @@ def command(call: Call, **given: Any) -> None:
     call.show(ask_query(call, "inbox", given), show)
 
 
-command.help = catalog.query("inbox").description
+command.help = query_help("inbox", "inbox", "inbox --type stale_action --since 8h")
 
 
 def _sum_up(answer: Answer, given: dict[str, Any]) -> None:

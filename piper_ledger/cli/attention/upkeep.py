@@ -23,6 +23,10 @@ def command(call: Call, now: bool) -> None:
 
     The scheduler does these as [upkeep] and [checkpoints] in config.toml say. Exits with 1 if the
     latest result of any is not ok.
+
+    \b
+    piper-ledger upkeep
+    piper-ledger upkeep --now
     """
     if now:
         from piper_ledger.upkeep.routine import look_after, routine

@@ -1,0 +1,1 @@
+"""The operator's day: what needs you."""
