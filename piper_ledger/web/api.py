@@ -13,6 +13,7 @@ from ledger.errors import Refusal
 from piper_ledger.home import Home
 from piper_ledger.web import metrics, openapi
 from piper_ledger.web.dashboard import site
+from piper_ledger.web.dashboard.summaries import Summaries
 from piper_ledger.web.replies import json_response, refused
 from projections import catalog
 from projections.follower import Follower
@@ -77,8 +78,8 @@ def routes(follower: Follower) -> list[BaseRoute]:
     ]
 
 
-def application(home: Home, follower: Follower) -> Starlette:
+def application(home: Home, follower: Follower, summaries: Summaries) -> Starlette:
     return Starlette(
-        routes=[*site.routes(home, follower), *routes(follower)],
+        routes=[*site.routes(home, follower, summaries), *routes(follower)],
         exception_handlers={Refusal: _explain, HTTPException: _explain, Exception: _explain},
     )

@@ -15,6 +15,8 @@ from ledger.sockets import listen
 from piper_ledger.home import Home
 from piper_ledger.web.api import application
 from piper_ledger.web.crowding import counted_connections
+from piper_ledger.web.dashboard.preparation import kept_prepared
+from piper_ledger.web.dashboard.summaries import Summaries
 from piper_ledger.web.gate import Gate
 from projections.follower import Follower
 
@@ -42,7 +44,8 @@ def serve(home: Home, port: int | None, token: str | None, announce: Callable[[s
         signal.signal(number, lambda *_: sys.exit(0))
     with ExitStack() as stack:
         follower = stack.enter_context(Follower(home.path("ledger"), home.path("views")))
-        gate = Gate(application(home, follower), follower.grants, token)
+        summaries = Summaries(follower)
+        gate = Gate(application(home, follower, summaries), follower.grants, token)
         listeners = [] if port is None else [stack.enter_context(_listen_on_loopback(port))]
         links = [f"http://127.0.0.1:{each.getsockname()[1]}/?token=" for each in listeners]
         listeners.append(stack.enter_context(listen(path)))
@@ -59,4 +62,6 @@ def serve(home: Home, port: int | None, token: str | None, announce: Callable[[s
             timeout_graceful_shutdown=5,
         )
         log.info("serve ready", socket=str(path))
+        if port is not None:
+            stack.enter_context(kept_prepared(follower, summaries))
         uvicorn.Server(config).run(sockets=listeners)

@@ -56,10 +56,7 @@ def findings(
     limit: Limit = DEFAULT_LIMIT,
     offset: Offset = 0,
 ) -> Page[FindingItem]:
-    """List what sweeps found, the most severe first, each with the repair that held.
-
-    Example: piper-ledger findings --run incident-42 --severity info
-    """
+    """List what sweeps found, the most severe first, each with the repair that held."""
     severities, span = get_args(Severity), views.seq_range(since, until)
     repairs: dict[tuple[str, int], str] = {}
     for _, plan, result, concluded in finished(views, "repair"):
@@ -101,10 +98,7 @@ def scenarios(
     limit: Limit = DEFAULT_LIMIT,
     offset: Offset = 0,
 ) -> Page[ScenarioItem]:
-    """List the failures that repairs pinned, newest first, each with its latest rerun.
-
-    Example: piper-ledger scenarios --json
-    """
+    """List the failures that repairs pinned, newest first, each with its latest rerun."""
     verdicts: dict[str, str] = {}
     for _, plan, _, concluded in finished(views, "rerun"):
         if not plan["settings"].get("with_fix"):

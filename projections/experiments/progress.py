@@ -75,10 +75,7 @@ def experiments(
     limit: Limit = DEFAULT_LIMIT,
     offset: Offset = 0,
 ) -> Page[ExperimentItem]:
-    """List experiments, newest first, each with its progress and verdict.
-
-    Example: piper-ledger experiments --method mutate
-    """
+    """List experiments, newest first, each with its progress and verdict."""
     span = views.seq_range(since, until)
     found = [plan for plan in plans(views, method) if plan.seq in span]
     shown = found[offset : offset + limit]
@@ -86,10 +83,7 @@ def experiments(
 
 
 def experiment(views: Views, id: ExperimentId) -> Experiment:
-    """Show one experiment: its plan, its progress and its report.
-
-    Example: piper-ledger experiment resolver:sweep:3f9a1c07be-1
-    """
+    """Show one experiment: its plan, its progress and its report."""
     plan = _plan(views, id)
     body = _body(plan)
     return {

@@ -8,8 +8,9 @@ indexed straight from the ledger, so it is always complete.
 
 import re
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
+from itertools import islice
 from typing import Annotated, Any
 
 from ledger import encoding
@@ -29,6 +30,7 @@ _FTS = "fts5(text, content='', columnsize=0, tokenize='unicode61 remove_diacriti
 _TERM = re.compile(r'"([^"]*)"(\*?)|(\S+)')
 _WORD = re.compile(r"[^\W_]+")
 _BEFORE, _AFTER = 40, 120
+_FILTERED_AT_ONCE = 512
 
 
 class Match(Brief):
@@ -119,22 +121,41 @@ def _terms(text: str) -> list[tuple[str, str]]:
     raise Refusal("invalid", "text: give at least one word to search for")
 
 
-def _matches(views: Views, terms: list[tuple[str, str]], span: range) -> Iterator[int]:
+def _matches(views: Views, terms: list[tuple[str, str]], span: range) -> Generator[int, None, None]:
+    """Newest first, and read only as far as they are taken."""
     # Quoted, so that nothing typed is read as FTS5 syntax.
     query = " ".join('"{}"{}'.format(words.replace('"', " "), star) for words, star in terms)
-    find = "SELECT rowid FROM {0} WHERE {0} MATCH ? AND rowid >= ? AND rowid < ?"
-    for shard in range(span.start // SHARD, -(-span.stop // SHARD)):
-        yield from views.column(find.format(f"search_{shard}"), query, span.start, span.stop)
-    for _, start, stop in _unindexed(views, span.stop):
+    find = (
+        "SELECT rowid FROM {0} WHERE {0} MATCH ? AND rowid >= ? AND rowid < ? ORDER BY rowid DESC"
+    )
+    unindexed = {shard: (start, stop) for shard, start, stop in _unindexed(views, span.stop)}
+    for shard in reversed(range(span.start // SHARD, -(-span.stop // SHARD))):
+        start, stop = unindexed.get(shard, (0, 0))
         start = max(start, span.start)
+        found: list[int] = []
         while bodies := views.ledger.bodies(start, stop):
             with closing(sqlite3.connect(":memory:")) as db:
                 db.execute(f"CREATE VIRTUAL TABLE batch USING {_FTS}")
                 _index(db, "batch", bodies)
-                yield from (
-                    seq for (seq,) in db.execute(find.format("batch"), (query, start, stop))
-                )
+                found += (seq for (seq,) in db.execute(find.format("batch"), (query, start, stop)))
             start += len(bodies)
+        yield from sorted(found, reverse=True)
+        indexed = views.db.execute(find.format(f"search_{shard}"), (query, span.start, span.stop))
+        with closing(indexed):
+            yield from (seq for (seq,) in indexed)
+
+
+def _narrowed(views: Views, span: range, facets: Mapping[str, str | None]) -> range:
+    """The part of the span from the first record with each facet to the last."""
+    for name, value in facets.items():
+        if value is not None:
+            rows = f"FROM events WHERE {name} = ?"
+            first = views.value(f"SELECT min(seq) {rows}", value)
+            if first is None:
+                return range(0)
+            last = views.value(f"SELECT max(seq) {rows}", value)
+            span = range(max(span.start, first), min(span.stop, last + 1))
+    return span
 
 
 def _excerpt(record: Record, term: str) -> str:
@@ -163,9 +184,27 @@ def search(
     Every word must occur, in any case and with or without accents. Put a phrase in double quotes,
     and end a word with * to match its beginning.
     """
+    span = rewind(views, as_of).seq_range(since, until)
+    facets = {"kind": kind, "source": source, "stream": stream}
+    return newest_matches(views, text, span, facets, limit, offset)
+
+
+def newest_matches(
+    views: Views,
+    text: str,
+    span: range,
+    facets: Mapping[str, str | None],
+    limit: int,
+    offset: int,
+    most: int | None = None,
+) -> Page[Match]:
+    """A page of a search. With `most` it stops at that many matches, and so does the total."""
     terms = _terms(text)
-    found = list(_matches(views, terms, rewind(views, as_of).seq_range(since, until)))
-    seqs = matching(views, found, kind=kind, source=source, stream=stream)[::-1]
+    found = _matches(views, terms, _narrowed(views, span, facets))
+    batches = iter(lambda: list(islice(found, _FILTERED_AT_ONCE)), [])
+    kept = (seq for batch in batches for seq in reversed(matching(views, batch, **facets)))
+    with closing(found):
+        seqs = list(islice(kept, most))
     items: list[Match] = [
         {**brief(record), "excerpt": _excerpt(record, terms[0][0])}
         for record in views.ledger.at_each(seqs[offset : offset + limit])

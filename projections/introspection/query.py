@@ -60,8 +60,6 @@ def introspect(
     It tells of stale premises still in use, a file edited four times with no passing test, new
     contradictions, clusters of claims with a mean confidence under 0.3, and how over- or
     underconfident the live predictions have been.
-
-    Example: piper-ledger introspect --stream incident-42 --budget 600
     """
     selection = _Selection(source, stream, views.seq_range(since, None))
     recent = selection.latest(views)

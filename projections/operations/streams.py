@@ -64,6 +64,7 @@ PROJECTION = Projection(
     schema=(
         """CREATE TABLE streams (
             stream TEXT PRIMARY KEY, first INTEGER, last INTEGER, events INTEGER) WITHOUT ROWID""",
+        "CREATE INDEX streams_by_last ON streams (last)",
         """CREATE TABLE stream_errors (
             stream TEXT, seq INTEGER, PRIMARY KEY (stream, seq)) WITHOUT ROWID""",
     ),
@@ -94,14 +95,14 @@ def streams(
 
     The latest to be active comes first. Since and until keep the streams with a record in that
     time; the figures are always those of the whole stream.
-
-    Example: piper-ledger streams --since 22:00 --errors
     """
     span = views.seq_range(since, until)
     given = {"start": span.start, "stop": span.stop, "source": source, "errors": errors}
-    (total,) = views.db.execute(f"SELECT count(*) {_CHOSEN}", given).fetchone()
+    # With no condition SQLite counts an index by its pages, and reads no row.
+    chosen = _CHOSEN if source is not None or errors or since or until else "FROM streams"
+    (total,) = views.db.execute(f"SELECT count(*) {chosen}", given).fetchone()
     rows = views.db.execute(
-        f"SELECT * {_CHOSEN} ORDER BY last DESC LIMIT :limit OFFSET :offset",
+        f"SELECT * {chosen} ORDER BY last DESC LIMIT :limit OFFSET :offset",
         given | {"limit": limit, "offset": offset},
     ).fetchall()
     names = [row[0] for row in rows]

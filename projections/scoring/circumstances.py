@@ -46,6 +46,7 @@ PROJECTION = Projection(
         """CREATE TABLE run_versions (
             seq INTEGER PRIMARY KEY, stream TEXT, model TEXT, prompt_version TEXT,
             commit_id TEXT)""",
+        "CREATE INDEX run_versions_by_stream ON run_versions (stream)",
         "CREATE TABLE query_types (claim TEXT PRIMARY KEY, query_type TEXT) WITHOUT ROWID",
     ),
     kinds=frozenset({"run", "claim"}),

@@ -70,12 +70,14 @@ def predictions(
     """List predictions and what became of them, newest first.
 
     Revisions are shown with their first forecast. Since and until go by the time of receipt.
-
-    Example: piper-ledger predictions --state open --since 8h
     """
-    span = views.seq_range(since, until)
     equal = _given(id=id, cohort=cohort, category=category, source=source, stream=stream)
     equal |= _given(probe=probe)
+    if not (equal or state or disputed or awaits_ruling or since or until):
+        newest = "SELECT seq FROM predictions ORDER BY seq DESC LIMIT ? OFFSET ?"
+        items = _items(views, views.column(newest, limit, offset))
+        return {"items": items, "total": views.value("SELECT count(*) FROM predictions")}
+    span = views.seq_range(since, until)
     where = " AND ".join(["seq >= ? AND seq < ?", *(f"{column} = ?" for column in equal)])
     values = (span.start, span.stop, *equal.values())
     seqs = views.column(f"SELECT seq FROM predictions WHERE {where} ORDER BY seq DESC", *values)
@@ -129,8 +131,6 @@ def earned(
     """Turn a stated confidence into the rate that the agent has earned.
 
     That is how often its forecasts within five points of CONFIDENCE came true.
-
-    Example: piper-ledger earned 0.9
     """
     from projections.scoring.statistics.calibration import earned_rate
 
@@ -178,7 +178,8 @@ def _items(views: Views, seqs: list[int]) -> list[PredictionItem]:
     records = views.ledger.at_each(seqs)
     closing = views.ledger.find([settled.by.id for _, settled, _ in shown if settled.by])
     withdrawn = standing.withdrawn_among(views, seqs)
-    revised = dict(views.db.execute("SELECT prediction, probability FROM revisions ORDER BY seq"))
+    revisions = f"SELECT prediction, probability FROM revisions WHERE {among('prediction', seqs)}"
+    revised = dict(views.db.execute(f"{revisions} ORDER BY seq"))
     items: list[PredictionItem] = []
     for record, (seq, settled, waits) in zip(records, shown, strict=True):
         terms = record.body or record.kept or {}

@@ -83,20 +83,30 @@ def _fallen(views: Views, seqs: Collection[int]) -> set[int]:
     return {seq for seq, status in standing.statuses(views, seqs).items() if status != "current"}
 
 
-def _disputes(views: Views) -> dict[int, list[str]]:
+def _disputes(views: Views, seqs: Collection[int] | None) -> dict[int, list[str]]:
     """By the prediction's seq: the ids of the disputes that have not been withdrawn."""
-    withdrawn = standing.withdrawn_among(views, views.column("SELECT seq FROM disputes"))
+    rows = views.db.execute(
+        f"SELECT * FROM disputes WHERE {among('prediction', seqs)} ORDER BY seq"
+    ).fetchall()
+    withdrawn = standing.withdrawn_among(views, [row[0] for row in rows])
     found: dict[int, list[str]] = {}
-    for seq, id, prediction in views.db.execute("SELECT * FROM disputes ORDER BY seq"):
+    for seq, id, prediction in rows:
         if seq not in withdrawn:
             found.setdefault(prediction, []).append(id)
     return found
 
 
-def repair_results(views: Views) -> dict[tuple[str, str | None], str]:
-    """The latest standing check of each decision's option, or of a repair on its own."""
-    fallen = _fallen(views, views.column("SELECT seq FROM repair_checks"))
-    rows = views.db.execute("SELECT * FROM repair_checks ORDER BY seq")
+def repair_results(
+    views: Views, seqs: Collection[int] | None = None
+) -> dict[tuple[str, str | None], str]:
+    """The latest standing check of each decision's option, or of a repair on its own.
+
+    With `seqs`, only those of the decisions that these predictions depend on.
+    """
+    decisions = f"SELECT decision FROM predictions WHERE {among('seq', seqs)}"
+    where = "true" if seqs is None else f"about IN ({decisions})"
+    rows = views.db.execute(f"SELECT * FROM repair_checks WHERE {where} ORDER BY seq").fetchall()
+    fallen = _fallen(views, [row[0] for row in rows])
     return {(about, option): result for seq, about, option, result in rows if seq not in fallen}
 
 
@@ -105,8 +115,8 @@ class Settlements:
 
     def __init__(self, views: Views, seqs: Collection[int] | None = None) -> None:
         self._results = results(views, seqs)
-        self._repairs = repair_results(views)
-        self.disputes = _disputes(views)
+        self._repairs = repair_results(views, seqs)
+        self.disputes = _disputes(views, seqs)
 
     def of(self, seq: int, decision: str | None, option: str | None) -> Settlement:
         skipped = decision is not None and self._repairs.get((decision, option)) == "not_executed"

@@ -24,6 +24,7 @@ _SCHEMA = (
         short_notice INTEGER, decision TEXT, option TEXT, received INTEGER)""",
     "CREATE INDEX predictions_by_probe ON predictions (probe, end)",
     "CREATE INDEX predictions_by_subject ON predictions (about) WHERE about IS NOT NULL",
+    "CREATE INDEX predictions_by_stream ON predictions (stream)",
     # So that asking what is due costs what is open, and not the whole history.
     "CREATE TABLE never_settled (seq INTEGER PRIMARY KEY)",
     # In the next four tables, `prediction` is the seq of the first forecast.
@@ -38,8 +39,11 @@ _SCHEMA = (
     "CREATE TABLE disputes (seq INTEGER PRIMARY KEY, id TEXT, prediction INTEGER)",
     "CREATE INDEX outcomes_by_prediction ON outcomes (prediction)",
     "CREATE INDEX rulings_by_prediction ON rulings (prediction)",
+    "CREATE INDEX revisions_by_prediction ON revisions (prediction)",
+    "CREATE INDEX disputes_by_prediction ON disputes (prediction)",
     """CREATE TABLE repair_checks (
         seq INTEGER PRIMARY KEY, about TEXT, option TEXT, result TEXT)""",
+    "CREATE INDEX repair_checks_by_subject ON repair_checks (about)",
 )
 
 

@@ -59,9 +59,12 @@ PAGES = (
 )
 
 
-def routes(home: Home, follower: Follower) -> list[BaseRoute]:
-    summaries = Summaries(follower)
+def rehearse(page: Page, visit: Visit) -> None:
+    """Do all that showing the page takes, so that its summaries are kept and its code is loaded."""
+    _render(page.gather.__name__, visit, page.path, page.gather(visit))
 
+
+def routes(home: Home, follower: Follower, summaries: Summaries) -> list[BaseRoute]:
     def show(page: Page, request: Request) -> Response:
         with follower.current() as (views, size):
             visit = Visit(page.path, request.query_params, views, size, summaries)

@@ -52,6 +52,7 @@ class Summaries:
     def __init__(self, follower: Follower) -> None:
         self._follower = follower
         self._kept: dict[Question, Summary] = {}
+        self._pinned: frozenset[Question] = frozenset()
         self._keeping = threading.Lock()
         self._renewing = threading.Lock()
 
@@ -62,6 +63,10 @@ class Summaries:
             return self._work_out(question, views)
         aged = time.monotonic() - kept.made > _CURRENT_FOR_S
         return kept._replace(outdated=aged or kept.answer["position"] < views.position)
+
+    def pin(self, questions: Iterable[Question]) -> None:
+        """These answers are never dropped to make room for others."""
+        self._pinned |= frozenset(questions)
 
     def renew(self, questions: Iterable[Question]) -> None:
         """One at a time. What is passed over is asked for again by the next visit."""
@@ -94,6 +99,6 @@ class Summaries:
             with self._keeping:
                 self._kept.pop(question, None)
                 self._kept[question] = summary
-                if len(self._kept) > _MOST_KEPT:
-                    del self._kept[next(iter(self._kept))]
+                for oldest in [q for q in self._kept if q not in self._pinned][:-_MOST_KEPT]:
+                    del self._kept[oldest]
         return summary

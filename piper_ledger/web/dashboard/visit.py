@@ -52,6 +52,7 @@ class Visit:
         self.views = views
         self.size = size
         self.origin = (views.ledger.at(0).body or {}).get("origin")
+        self.summarised: list[Question] = []
         # The summaries on this page that are from before the latest record.
         self.outdated: dict[Question, Summary] = {}
         self._summaries = summaries
@@ -79,6 +80,7 @@ class Visit:
         """For a query that reads the whole history. The answer may be an earlier one."""
         question = Question(name, tuple(sorted(parameters.items())))
         summary = self._summaries.get(question, self.views, afresh=self.flag("fresh"))
+        self.summarised.append(question)
         if summary.outdated:
             self.outdated[question] = summary
         return summary.answer

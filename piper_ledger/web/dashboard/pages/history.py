@@ -6,10 +6,12 @@ from typing import Any
 from ledger.errors import Refusal
 from piper_ledger.web.dashboard.drawings import graphs
 from piper_ledger.web.dashboard.visit import Context, Visit
+from projections import catalog
 from projections.beliefs.standing import statuses
 from projections.history.as_of import rewind
 from projections.history.briefs import brief
 from projections.history.events import seqs_of
+from projections.history.search import newest_matches
 from projections.views import Views
 
 _ROWS = 50
@@ -18,11 +20,13 @@ _MOST_DRAWN = 200
 # How far a chain is followed just to say how much of it is hidden.
 _MOST_COUNTED = 300
 _MOST_LISTED = 20
+_MATCHES_COUNTED = 1000
 
 
 def incidents(visit: Visit) -> Context:
     filters = visit.only("source", "errors", "since", "until")
-    return {"streams": visit.summary("streams", **filters, **visit.paging(_ROWS))}
+    ask = visit.summary if filters else visit.ask
+    return {"streams": ask("streams", **filters, **visit.paging(_ROWS))}
 
 
 def timeline(visit: Visit) -> Context:
@@ -31,7 +35,7 @@ def timeline(visit: Visit) -> Context:
     paging, text = visit.paging(_ROWS), visit.given.get("q")
     in_order = not text and "stream" in filters and "source" not in filters
     if text:
-        found = visit.summary("search", text=text, **filters, **paging)
+        found = _search(then, text, filters, paging)
     else:
         found = visit.ask("timeline" if in_order else "log", **filters, **paging)
     standing = _events(then, [item["seq"] for item in found["items"]])
@@ -43,6 +47,16 @@ def timeline(visit: Visit) -> Context:
         "then": _last_record(visit, then),
         "choices": {facet: _values(visit.views, facet) for facet in ("kind", "source")},
     }
+
+
+def _search(then: Views, text: str, filters: dict[str, str], paging: dict[str, int]) -> Context:
+    """Matches are counted only a little beyond the page, so a common word costs no more."""
+    given = catalog.query("search").read({"text": text, **filters, **paging})
+    span = then.seq_range(given.get("since"), given.get("until"))
+    facets = {name: given.get(name) for name in ("kind", "source", "stream")}
+    most = paging["offset"] + _MATCHES_COUNTED
+    found = newest_matches(then, text, span, facets, **paging, most=most + 1)
+    return {**found, "total": min(found["total"], most), "uncounted": found["total"] > most}
 
 
 def event(visit: Visit) -> Context:

@@ -28,5 +28,5 @@ def overview(visit: Visit) -> Context:
         "shared": sharing(ledger.grants(), writer),
         "latest": ledger.at(visit.views.position - 1),
         "inbox": visit.summary("inbox", **visit.only("type", "reviewed"), **visit.paging(20)),
-        "streams": visit.summary("streams", limit=8),
+        "streams": visit.ask("streams", limit=8),
     }

@@ -29,7 +29,8 @@ def predictions(visit: Visit) -> Context:
     filters = visit.only(
         "state", "cohort", "stream", "probe", "category", "disputed", "awaits_ruling", "since"
     )
-    found = visit.summary("predictions", **filters, **visit.paging(_ROWS))
+    ask = visit.summary if filters else visit.ask
+    found = ask("predictions", **filters, **visit.paging(_ROWS))
     rows = [(item, _reading(visit.views, item, most_parts=1)) for item in found["items"]]
     return {"found": found, "rows": rows}
 

@@ -1,11 +1,15 @@
 """What a page shows, and what it costs, on a ledger that counts as large."""
 
+import queue
+
 import pytest
 
 from harness.accounts import OPERATOR
-from piper_ledger.web.dashboard import site, summaries
+from piper_ledger.web.dashboard import preparation, site, summaries
+from piper_ledger.web.dashboard.pages import history as history_pages
 from piper_ledger.web.dashboard.visit import Visit
 from projections.follower import Follower
+from projections.history import search
 
 
 @pytest.fixture
@@ -29,6 +33,7 @@ def visit(history, monkeypatch):
             return " ".join(response.body.decode().split()), made, len(steps)
 
         visit.renew = kept.renew
+        visit.prepare = lambda: preparation.prepare(follower, kept)
         yield visit
 
 
@@ -77,23 +82,68 @@ def test_small_ledger_is_always_shown_as_it_is(history, visit, monkeypatch):
     assert "The first belief" in visit("/stale")[0]
 
 
-def test_later_visit_does_no_more_work_as_the_ledger_grows(history, visit):
+def test_prepared_answer_is_not_dropped_for_filtered_ones(history, visit, monkeypatch):
+    monkeypatch.setattr(summaries, "_MOST_KEPT", 1)
+    visit.prepare()
+    for stream in "abc":
+        visit("/stale", stream=stream)
+    fall(history, "The first belief")
+    assert "leaves out 3 later records" in visit("/stale")[0]
+    assert "leaves out" in visit("/stale", stream="c")[0]
+    assert "leaves out" not in visit("/stale", stream="a")[0]
+
+
+def test_serve_prepares_again_once_records_have_arrived(history, monkeypatch):
+    rounds = queue.SimpleQueue()
+    monkeypatch.setattr(preparation, "_EVERY_S", 0.01)
+    monkeypatch.setattr(preparation, "prepare", lambda *_: rounds.put(True))
+    with (
+        Follower(history.home.path("ledger"), history.home.path("views")) as follower,
+        preparation.kept_prepared(follower, summaries.Summaries(follower)),
+    ):
+        assert rounds.get(timeout=30)
+        fall(history, "The first belief")
+        assert rounds.get(timeout=30)
+
+
+def test_search_says_when_it_stopped_counting(history, visit, monkeypatch):
+    monkeypatch.setattr(history_pages, "_MATCHES_COUNTED", 60)
+    for n in range(110):
+        history.add("claim", {"text": f"disk number{n}."})
+    first, second = (visit("/timeline", q="disk", offset=n)[0] for n in ("0", "50"))
+    assert "Over 60 records" in first
+    assert "1 to 50 of over 60" in first
+    assert "number109." in first
+    assert ">Last<" not in first
+    assert "51 to 100 of 110" in second
+    assert "number59." in second
+    assert "number60." not in second
+
+
+def test_first_visit_after_preparing_does_no_more_work_as_the_ledger_grows(
+    history, visit, monkeypatch
+):
+    monkeypatch.setattr(search, "BLOCK", 1)
+    monkeypatch.setattr(history_pages, "_MATCHES_COUNTED", 50)
+    monkeypatch.setattr(search, "_FILTERED_AT_ONCE", 50)
+
     def grow(numbers):
         for n in numbers:
             fall(history, "A belief", stream=f"run-{n}")
             relation = {"subject": f"s{n}", "type": "causes", "object": "o"}
             history.add("claim", {"relation": relation}, id=f"c{n}")
             terms = {"text": "t", "probability": 0.5, "window": {"end": history.time(60)}}
-            history.add("prediction", terms, id=f"p{n}")
+            history.add("prediction", terms, id=f"p{n}", stream=f"run-{n}")
+            history.add("dispute", {"reason": "r"}, about=f"p{n}")
             history.add("ruling", {"result": True, "reason": "r"}, by=OPERATOR, about=f"p{n}")
 
     given = {"/event": {"id": "c7"}, "/prediction": {"id": "p7"}}
     addresses = [(p.path, given.get(p.path, {})) for p in site.PAGES if p.path != "/experiment"]
     addresses += [("/timeline", {"stream": "run-7"}), ("/timeline", {"kind": "claim"})]
+    addresses += [("/timeline", {"q": "belief"}), ("/timeline", {"q": "belief", "stream": "run-7"})]
 
     def steps():
-        for path, parameters in addresses:
-            visit(path, **parameters, fresh="1")
+        visit.prepare()
         return [visit(path, **parameters)[2] for path, parameters in addresses]
 
     grow(range(60))
