@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from markupsafe import Markup, escape
 
 from ledger import timestamps
-from piper_ledger.cli.beliefs.self._entries import describe
+from piper_ledger.model_entries import describe
 
 NOTHING = "—"
 
