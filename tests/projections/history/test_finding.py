@@ -112,3 +112,15 @@ def test_views_for_one_answer_index_no_text_and_still_find_it(history, shards):
         with snapshot(runner.db, history.ledger) as views:
             assert views.column("SELECT rowid FROM search_1 WHERE search_1 MATCH 'disk'") == []
             assert search.search(views, "disk")["total"] == 9
+
+
+@pytest.mark.parametrize("most", [None, 3])
+def test_search_that_stops_early_has_the_newest_matches(history, shards, monkeypatch, most):
+    monkeypatch.setattr(search, "_FILTERED_AT_ONCE", 2)
+    for n in range(14):
+        claim(history, f"c{n}", text="full" if n % 3 else "empty", stream=f"s{n % 2}")
+    expected = [f"c{n}" for n in reversed(range(14)) if n % 3 and n % 2][:most]
+    with history.views() as views:
+        span = range(views.position)
+        found = search.newest_matches(views, "full", span, {"stream": "s1"}, 9, 1, most)
+    assert (ids(found), found["total"]) == (expected[1:], len(expected))
