@@ -24,7 +24,7 @@ def node_hash(left: bytes, right: bytes) -> bytes:
     return sha256(b"\x01" + left + right).digest()
 
 
-def complete_subtrees(start: int, stop: int) -> Iterator[tuple[int, int]]:
+def _complete_subtrees(start: int, stop: int) -> Iterator[tuple[int, int]]:
     """The (level, index) of each complete subtree that a node over [start, stop) is made of."""
     while start < stop:
         level = (stop - start).bit_length() - 1
@@ -51,7 +51,7 @@ class Frontier:
 
     @classmethod
     def read(cls, size: int, read_node: ReadNode) -> "Frontier":
-        return cls(size, [read_node(*subtree) for subtree in complete_subtrees(0, size)])
+        return cls(size, [read_node(*subtree) for subtree in _complete_subtrees(0, size)])
 
     def push(self, leaf: bytes, report_from: int = 64) -> list[Node]:
         """Add a leaf, and return the nodes that it completes at level `report_from` and above."""
@@ -112,7 +112,7 @@ def _descend(index: int, size: int, *, to_leaf: bool) -> tuple[range, list[range
 
 
 def _hash_over(leaves: range, read_node: ReadNode) -> bytes:
-    return fold([read_node(*subtree) for subtree in complete_subtrees(leaves.start, leaves.stop)])
+    return fold([read_node(*subtree) for subtree in _complete_subtrees(leaves.start, leaves.stop)])
 
 
 def prove_inclusion(index: int, size: int, read_node: ReadNode) -> list[bytes]:

@@ -27,7 +27,7 @@ _CONTEXT = ("cwd", "permission_mode", "agent_id", "agent_type", "is_interrupt")
 _MAX_LABEL_BYTES = 90  # two of them go into an id
 
 
-def event_of(
+def _event_of(
     hook: dict[str, Any], source: str, snapshot: Callable[[Any], Any]
 ) -> dict[str, Any] | None:
     """None for a hook that is not about a tool."""
@@ -59,7 +59,7 @@ def event_of(
 def record(data: bytes, home: Home, source: str) -> dict[str, int]:
     """Append or spool what the hook tells of, and count which it was."""
     scrubber = Scrubber.for_home(home)
-    event = event_of(_parse(data), source, Snapshots(scrubber).of)
+    event = _event_of(_parse(data), source, Snapshots(scrubber).of)
     counts = {"appended": 0, "duplicates": 0, "spooled": 0}
     if event is None:
         return counts

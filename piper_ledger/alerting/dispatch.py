@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 from ledger import timestamps
 from ledger.errors import InputError, Refusal, Unavailable
 from piper_ledger.alerting.channels import Channel, Undelivered
-from resolvers.access import Access
+from resolvers.access import EVERY, Access
 from resolvers.resolution.backoff import next_try
 
-_EVERY = 2**31
 # The rest wait for the next turn.
 _MOST_AT_ONCE = 20
 _URGENCIES = ("critical", "high", "normal", "low")
@@ -45,7 +44,7 @@ class Dispatcher:
 
     def deliver(self) -> None:
         """Send what is undelivered, most urgent first, and record each change in how it stands."""
-        waiting = self._access.ask("alerts", undelivered=True, limit=_EVERY)["items"]
+        waiting = self._access.ask("alerts", undelivered=True, limit=EVERY)["items"]
         ripe = [alert for alert in waiting if not self._is_resting(alert)]
         # Those never tried come first, so that one which a receiver rejects holds up no other.
         ripe.sort(key=lambda a: (self._retry_at(a), _URGENCIES.index(a["urgency"]), a["seq"]))

@@ -8,9 +8,8 @@ from ledger.errors import Refusal
 from piper_ledger.alerting.settings import AlertSettings
 from projections.operations.inbox.concerns import digest
 from projections.operations.inbox.worklist import ALERT_ID
-from resolvers.access import Access
+from resolvers.access import EVERY, Access
 
-_EVERY = 2**31
 # The rest wait for the next turn.
 _MOST_AT_ONCE = 100
 
@@ -40,7 +39,7 @@ def _append(access: Access, found: Iterator[Event]) -> None:
                 raise
 
 
-def allowed_silence_s(source: Mapping[str, Any], chosen: Mapping[str, float]) -> float | None:
+def _allowed_silence_s(source: Mapping[str, Any], chosen: Mapping[str, float]) -> float | None:
     """How long a source may be quiet, or None if nothing is expected of it."""
     if source["source"] in chosen:
         return chosen[source["source"]] or None
@@ -50,16 +49,16 @@ def allowed_silence_s(source: Mapping[str, Any], chosen: Mapping[str, float]) ->
 
 
 def _announcements(access: Access, type: str | None) -> Iterator[Event]:
-    for item in access.ask("inbox", type=type, unalerted=True, limit=_EVERY)["items"]:
+    for item in access.ask("inbox", type=type, unalerted=True, limit=EVERY)["items"]:
         alert = item["alert"]
         yield _alert(alert["id"], item["type"], item["urgency"], alert["text"], item["about"])
 
 
 def _silences(access: Access, settings: AlertSettings) -> Iterator[Event]:
     now = timestamps.now()
-    raised = {a["about"] for a in access.ask("alerts", type="silent_source", limit=_EVERY)["items"]}
-    for source in access.ask("sources", limit=_EVERY)["items"]:
-        allowed = allowed_silence_s(source, settings.silent_after_s)
+    raised = {a["about"] for a in access.ask("alerts", type="silent_source", limit=EVERY)["items"]}
+    for source in access.ask("sources", limit=EVERY)["items"]:
+        allowed = _allowed_silence_s(source, settings.silent_after_s)
         quiet = (now - timestamps.parse_time(source["last"])) / timestamps.SECOND
         if allowed is not None and quiet > allowed and source["last_id"] not in raised:
             text = (

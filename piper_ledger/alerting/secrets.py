@@ -7,7 +7,7 @@ from piper_ledger.agent.scrubbing import Scrubber
 from piper_ledger.home import Home
 from piper_ledger.upkeep.results import latest_result, record_result
 from projections.operations.inbox.concerns import digest
-from resolvers.access import Access
+from resolvers.access import EVERY, Access
 
 _TASK = "secrets"
 _IDS_AN_EVENT = 5_000
@@ -35,7 +35,7 @@ class SecretScan:
             stop = min(ledger.size(), self._next + self._stride)
             found = [r.id for r in ledger.scan(self._next, stop) if self._holds_a_secret(r)]
         if found:
-            known = {item["id"] for item in self._access.ask("leaks", limit=2**31)["items"]}
+            known = {item["id"] for item in self._access.ask("leaks", limit=EVERY)["items"]}
             new = [id for id in found if id not in known]
             for start in range(0, len(new), _IDS_AN_EVENT):
                 body = {"records": new[start : start + _IDS_AN_EVENT]}

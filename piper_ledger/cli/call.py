@@ -20,6 +20,7 @@ from piper_ledger.home import Home
 from resolvers.access import Access
 
 Result = TypeVar("Result", bound=Mapping[str, Any])
+Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
 _PASSWORD = re.compile(r"(?<=password=).*|(?<=://)\S*(?=@)", re.DOTALL)
 
@@ -70,6 +71,17 @@ class _Discreet(click.Command):
             if _PASSWORD.search(said := error.format_message()):
                 raise click.UsageError(_PASSWORD.sub("***", said), ctx) from None
             raise
+
+
+def together(*options: Decorator) -> Decorator:
+    """Several of click's options as one, for the commands that share them."""
+
+    def decorate(function: Callable[..., None]) -> Callable[..., None]:
+        for option in reversed(options):
+            function = option(function)
+        return function
+
+    return decorate
 
 
 def fleet_options(function: Callable[..., None]) -> Callable[..., None]:

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from ledger.errors import InputError, Refusal
-from piper_ledger.cli.call import Call, fleet_options, ledger_command
+from piper_ledger.cli.call import Call, Decorator, fleet_options, ledger_command
 from piper_ledger.cli.terminal import warn
 from projections import catalog
 from projections.query import Parameter
@@ -33,7 +33,7 @@ def query_help(name: str, *examples: str) -> str:
     return f"{cleandoc(catalog.query(name).description)}\n\n\b{lines}"
 
 
-def query_parameters(name: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+def query_parameters(name: str) -> Decorator:
     """Give a query's arguments and options to a command that does more than ask it."""
 
     def decorate(function: Callable[..., None]) -> Callable[..., None]:
@@ -72,7 +72,7 @@ def _warn_of_gaps(answer: Answer) -> None:
         warn(f"{origin} delivered records that no writer would admit, which are left out.")
 
 
-def _declare(parameter: Parameter) -> Callable[[Callable[..., None]], Callable[..., None]]:
+def _declare(parameter: Parameter) -> Decorator:
     type: Any = click.Choice(parameter.choices) if parameter.choices else parameter.type
     if parameter.positional:
         return click.argument(parameter.name, type=type, required=parameter.required)

@@ -41,6 +41,12 @@ def warn(text: object) -> None:
     click.secho(harmless(text), err=True, fg="yellow")
 
 
+def confirm(question: str) -> None:
+    """At a terminal, stop unless the answer is yes. A script is not asked."""
+    if sys.stdin.isatty():
+        click.confirm(question, abort=True, err=True)
+
+
 def facts(rows: Mapping[str, object]) -> None:
     """Names and values in two columns. A value of None is left out."""
     shown = {harmless(name): value for name, value in rows.items() if value is not None}

@@ -4,9 +4,6 @@
 `questions` and `verifying` read what they delivered.
 """
 
-from importlib.util import find_spec
+from piper_ledger.extras import require_extra
 
-from ledger.errors import InputError
-
-if find_spec("psycopg") is None:
-    raise InputError("a fleet needs psycopg. Install it with: pip install 'piper-ledger[postgres]'")
+require_extra("postgres")

@@ -1,7 +1,6 @@
 """Copying a running ledger out: a backup, JSON Lines, or tiles. Each is checked first."""
 
 import os
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +16,7 @@ from ledger.tree.signed_note import Note, Verifier
 from ledger.tree.tiles import Tiler
 from piper_ledger.access import open_access
 from piper_ledger.home import FILES, Home
+from piper_ledger.upkeep.drafts import draft_of
 from piper_ledger.upkeep.notes import read_checkpoint, read_note
 from piper_ledger.upkeep.proving import require_extends
 from piper_ledger.upkeep.results import record_copy
@@ -82,14 +82,8 @@ def export_tiles(home: Home, directory: Path) -> dict[str, Any]:
 def _copying(home: Home, format: str, path: Path) -> Iterator[tuple[_Signed, Path, dict[str, Any]]]:
     """The block writes a draft, which takes its name only once it has been verified."""
     path = path.absolute()
-    if path.exists() and not (format == "backup" and path.is_dir() and not any(path.iterdir())):
-        raise InputError(f"{path}: exists already. Name a new one, so that no copy is overwritten")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if not os.access(path.parent, os.W_OK):
-        raise InputError(f"{path.parent}: this account cannot write here. Choose another place")
-    draft = path.with_name(f".{path.name}.{os.getpid()}.part")
     summary: dict[str, Any] = {"path": str(path)}
-    try:
+    with draft_of(path, directory=format == "backup") as draft:
         with Reader.open(home.path("ledger")) as ledger:
             # Recorded first, so that the copy holds its own record and is not at once out of date.
             stored = ledger.size()
@@ -103,10 +97,6 @@ def _copying(home: Home, format: str, path: Path) -> Iterator[tuple[_Signed, Pat
         draft.replace(path)
         sync(path.parent)
         summary |= {"size": verdict.size, "left_out": max(0, stored - verdict.size)}
-    finally:
-        if draft.is_dir():
-            shutil.rmtree(draft)
-        draft.unlink(missing_ok=True)
 
 
 def announce_copy(home: Home, format: str, path: Path) -> bool:

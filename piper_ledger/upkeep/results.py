@@ -5,7 +5,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from resolvers.access import Access, Ask
+from resolvers.access import EVERY, Access, Ask
 
 
 def _source(task: str, target: str | None) -> str:
@@ -43,7 +43,7 @@ def copies_since(ask: Ask, seq: int) -> list[dict[str, Any]]:
     """The recorded copies, and ledgers set aside by a restore, that may hold this record's body."""
     copies = []
     for kind in ("copy", "ledger.restore"):
-        for item in ask("log", kind=kind, limit=2**31)["items"]:
+        for item in ask("log", kind=kind, limit=EVERY)["items"]:
             body = item["body"] or {}
             if item["seq"] > seq and (path := body.get("path") or body.get("replaced")):
                 place = {"format": body.get("format", "replaced ledger"), "host": body.get("host")}

@@ -16,7 +16,7 @@ from ledger.record import Record
 from ledger.storage.reader import Reader
 from piper_ledger.home import Home
 from piper_ledger.upkeep.results import copies_since
-from resolvers.access import Ask
+from resolvers.access import EVERY, Ask
 
 _MASK = "[the text]"
 _SHOWN = ("id", "source", "stream", "seq", "time", "kind")
@@ -88,7 +88,7 @@ def preview(ask: Ask, found: Sweep) -> dict[str, Any]:
     """What would be erased, and what has been made since the oldest of it was written."""
     oldest = min((item["seq"] for item in (*found.targets, *found.remains)), default=None)
     reports = (
-        [] if oldest is None else ask("log", kind="report", after=oldest, limit=2**31)["items"]
+        [] if oldest is None else ask("log", kind="report", after=oldest, limit=EVERY)["items"]
     )
     return {
         "done": False,
@@ -109,7 +109,7 @@ def quoting(ask: Ask, erased: Sweep) -> list[dict[str, Any]]:
     return [
         {name: item[name] for name in ("id", "seq", "kind")}
         | {"why": f"{item['id']} may quote it: redact that too"}
-        for item in ask("self_quotations", limit=2**31)["items"]
+        for item in ask("self_quotations", limit=EVERY)["items"]
         if not ids.isdisjoint(item["quotes"])
     ]
 

@@ -17,7 +17,7 @@ Progress = Callable[[int, int], None]
 
 SOURCE = "experiments"
 # A conclusion names all its replays in one header, which has room for about 1,500 ids.
-MAX_REPS = 250
+_MAX_REPS = 250
 _BATCH = 500
 
 
@@ -26,9 +26,9 @@ def digest(*parts: object) -> str:
 
 
 def check_reps(reps: int) -> None:
-    if not 2 <= reps <= MAX_REPS:
+    if not 2 <= reps <= _MAX_REPS:
         raise InputError(
-            f"reps must be from 2 to {MAX_REPS}, got {reps}: one replay cannot be told from luck."
+            f"reps must be from 2 to {_MAX_REPS}, got {reps}: one replay cannot be told from luck."
         )
 
 

@@ -6,11 +6,9 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
 
 from ledger.errors import InputError
 from resolvers.files.columns import Column
-from resolvers.files.text import read_text
 
 _SEPARATORS = ",;\t|"
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
@@ -52,16 +50,11 @@ class Table:
         return Column(self.source, self.header[positions[0]], cells, self.lines, self.separator)
 
 
-def read_table(path: Path, columns: Sequence[str], *, advice: str = "") -> Table:
+def parse_table(text: str, source: str, columns: Sequence[str], *, advice: str = "") -> Table:
     """Read the table whose header names all of `columns`.
 
     `advice` ends the error for a missing column: it says where the user names the columns.
     """
-    return parse_table(read_text(path), str(path), columns, advice=advice)
-
-
-def parse_table(text: str, source: str, columns: Sequence[str], *, advice: str = "") -> Table:
-    """Like `read_table`, for text that is already decoded."""
     separators = _SEPARATORS
     if declared := _SEPARATOR_LINE.match(text):
         separators, text = declared[1], text[declared.end() - 1 :]

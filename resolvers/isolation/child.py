@@ -11,7 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-MAX_OUTPUT = 16 * 2**20
+_MAX_OUTPUT = 16 * 2**20
 _KEPT_STDERR = 64 * 2**10
 _EXIT_POLL_S = 0.02
 
@@ -108,7 +108,7 @@ class Child:
         if not self._pump(until=lambda: b"\n" in self._stdout or self._overflowed):
             raise ChildFailure("timeout", f"no reply within {self._time_limit_s:g} s")
         if self._overflowed:
-            raise ChildFailure("malformed", f"a line is longer than {MAX_OUTPUT} bytes")
+            raise ChildFailure("malformed", f"a line is longer than {_MAX_OUTPUT} bytes")
         if not self._stdout:
             self.kill()
             last_words = "".join(f": {line}" for line in self.stderr.strip().splitlines()[-1:])
@@ -157,8 +157,8 @@ class Child:
         if not chunk:
             self._pipes.unregister(key.fileobj)
         key.data.extend(chunk)
-        self._overflowed |= len(self._stdout) > MAX_OUTPUT
-        del self._stdout[:-MAX_OUTPUT]
+        self._overflowed |= len(self._stdout) > _MAX_OUTPUT
+        del self._stdout[:-_MAX_OUTPUT]
         del self._stderr[:-_KEPT_STDERR]
 
     def _has_exited(self) -> bool:

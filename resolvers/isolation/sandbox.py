@@ -2,7 +2,6 @@
 
 import os
 import pwd
-import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -139,12 +138,6 @@ class Sandbox:
     uid: int
     gid: int
     inherited: Mapping[str, str]
-
-    def copy_in(self, source: Path, name: str) -> Path:
-        """Copy a tree into the scratch directory, for the account to own. Links stay links."""
-        copy = Path(shutil.copytree(source, self.scratch / name, symlinks=True))
-        self.hand_over(copy)
-        return copy
 
     def hand_over(self, path: Path) -> None:
         """Make the account the owner of a file or tree that the caller wrote."""

@@ -17,7 +17,7 @@ from resolvers.probes.sources.log import open_log
 from resolvers.probes.sources.prometheus import open_prometheus
 from resolvers.probes.sources.tabular import open_csv, open_sqlite
 
-ENTRY_POINT_GROUP = "piper_ledger.probes"
+_ENTRY_POINT_GROUP = "piper_ledger.probes"
 
 Settings = TypeVar("Settings", bound=ProbeSettings)
 
@@ -54,7 +54,7 @@ _BUILT_IN: dict[str, ProbeType[Any]] = {
 def probe_type(name: str) -> ProbeType[Any]:
     if name in _BUILT_IN:
         return _BUILT_IN[name]
-    added = entry_points(group=ENTRY_POINT_GROUP)
+    added = entry_points(group=_ENTRY_POINT_GROUP)
     if name not in added.names:
         known = ", ".join(sorted({*_BUILT_IN, *added.names}))
         raise InputError(f'no type of probe "{name}" is installed. Types: {known}.')

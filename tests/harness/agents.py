@@ -15,6 +15,10 @@ def recorded(site, kind=None):
     return [i for i in items if i["kind"] == kind or not (kind or i["role"] == "writer")]
 
 
+def texts(site):
+    return [item["body"]["text"] for item in recorded(site, "message")]
+
+
 def kill_writer(site):
     writer = site.services.children.pop("writer")
     writer.kill()

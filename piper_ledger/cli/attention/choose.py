@@ -1,12 +1,11 @@
-import sys
-
 import click
 
 from ledger.errors import Refusal
 from piper_ledger.cli.beliefs._standing import show_impact
 from piper_ledger.cli.call import Call, ledger_command
 from piper_ledger.cli.query_command import Answer
-from piper_ledger.cli.terminal import excerpt, say
+from piper_ledger.cli.terminal import confirm, excerpt, say
+from resolvers.access import EVERY
 
 _SHOWN = 5
 
@@ -26,15 +25,15 @@ def command(call: Call, claim: str, against: bool, reason: str, dry_run: bool, y
     piper-ledger choose c-4 --reason "Retries did add load in the replay"
     piper-ledger choose --against c-9 --reason "The alarm does not cause the outage"
     """
-    losers = _losers(call.ask("contradictions", limit=2**31)["items"], claim, against)
+    losers = _losers(call.ask("contradictions", limit=EVERY)["items"], claim, against)
     if not call.as_json:
         say(f"To retract ({len(losers):,}): {excerpt(', '.join(losers), 200)}")
         for id in losers[:_SHOWN]:
             show_impact(call.ask("impact", id=id, limit=_SHOWN))
     retractions = []
     if not dry_run:
-        if not yes and sys.stdin.isatty():
-            click.confirm("Retract?", abort=True, err=True)
+        if not yes:
+            confirm("Retract?")
         body = {"reason": reason} | ({} if against else {"meta": {"in_favour_of": claim}})
         events = [{"kind": "retraction", "about": id, "body": body} for id in losers]
         retractions = [receipt.id for receipt in call.access("operator").append(events)]

@@ -1,4 +1,3 @@
-import sys
 from typing import Any, get_args
 
 import click
@@ -6,10 +5,10 @@ import click
 from ledger.errors import InputError, Refusal
 from piper_ledger.cli.call import Call, ledger_command
 from piper_ledger.cli.query_command import ask_query
-from piper_ledger.cli.terminal import excerpt, say, table
+from piper_ledger.cli.terminal import confirm, excerpt, say, table
 from projections.operations.inbox.concerns import ItemType
+from resolvers.access import EVERY
 
-_EVERY = 2**31
 _SHOWN = 20
 _BATCH = 2_000
 
@@ -41,14 +40,14 @@ def command(
     """
     if bool(names) == (everything or any(selection.values())):
         raise InputError("name the items, or else select them with --type, --since, --until, --all")
-    items = ask_query(call, "inbox", {**selection, "limit": _EVERY})["items"]
+    items = ask_query(call, "inbox", {**selection, "limit": EVERY})["items"]
     if names:
         items = _named(call, names, items)
     if items and not call.as_json:
         rows = ((item["id"], excerpt(item["summary"])) for item in items[:_SHOWN])
         table(("item", "what"), rows)
-    if items and not names and not yes and sys.stdin.isatty():
-        click.confirm(f"Mark {len(items):,} as reviewed?", abort=True, err=True)
+    if items and not names and not yes:
+        confirm(f"Mark {len(items):,} as reviewed?")
     reviews = []
     for start in range(0, len(items), _BATCH):
         seen = {item["id"]: item["version"] for item in items[start : start + _BATCH]}
@@ -63,7 +62,7 @@ def _named(call: Call, names: tuple[str, ...], items: list[Any]) -> list[Any]:
         return {name for item in among for name in (item["id"], item["about"])}
 
     if missing := set(names) - known(items):
-        missing -= known(call.ask("inbox", reviewed=True, limit=_EVERY)["items"])
+        missing -= known(call.ask("inbox", reviewed=True, limit=EVERY)["items"])
     if missing:
         raise Refusal(
             "not_found", f"no inbox item is named {min(missing)!r}. See: piper-ledger inbox"

@@ -1,5 +1,4 @@
 import os
-import sys
 
 import click
 
@@ -8,7 +7,7 @@ from piper_ledger.cli.beliefs._deciding import record_decision
 from piper_ledger.cli.beliefs._standing import show_impact
 from piper_ledger.cli.call import Call, ledger_command
 from piper_ledger.cli.query_command import Answer, ask_query
-from piper_ledger.cli.terminal import excerpt, say
+from piper_ledger.cli.terminal import confirm, excerpt, say
 
 _SHOWN = 20
 
@@ -42,9 +41,9 @@ def command(
         show_impact(impact)
     retractions = []
     if ids and not dry_run:
-        if not yes and sys.stdin.isatty():
+        if not yes:
             question = f"Retract {len(ids):,}, so that {impact['total']:,} go stale?"
-            click.confirm(question, abort=True, err=True)
+            confirm(question)
         events = [{"kind": "retraction", "about": id, "body": {"reason": reason}} for id in ids]
         retractions = record_decision(call, events)
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ledger.errors import InputError
-from piper_ledger.cli.call import Call
+from piper_ledger.cli.call import Call, together
 from piper_ledger.cli.experiments._reports import show_experiment
 from piper_ledger.cli.terminal import progress, warn
 
@@ -20,19 +20,8 @@ if TYPE_CHECKING:
     from resolvers.experiments.notebook import Lab
     from resolvers.experiments.runs.replaying import Delegate
 
-Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
-
-def _together(*options: Decorator) -> Decorator:
-    def decorate(function: Callable[..., None]) -> Callable[..., None]:
-        for option in reversed(options):
-            function = option(function)
-        return function
-
-    return decorate
-
-
-_confinement = _together(
+_confinement = together(
     click.option("--account", metavar="NAME", help="Run isolated, in this account. Needs root."),
     click.option("--pass-env", metavar="NAME", multiple=True, help="Let this variable through."),
     click.option(
@@ -44,7 +33,7 @@ _confinement = _together(
         help="The time limit of one replay.",
     ),
 )
-runner_options = _together(
+runner_options = together(
     click.option(
         "--runner", metavar="PROGRAM", required=True, help="A command, or module:function."
     ),
@@ -52,7 +41,7 @@ runner_options = _together(
     click.option("--seed", type=click.IntRange(0), default=0, help="Decides every replay's seed."),
     _confinement,
 )
-repository_options = _together(
+repository_options = together(
     click.option(
         "--repo",
         type=click.Path(exists=True, file_okay=False, path_type=Path),
@@ -61,7 +50,7 @@ repository_options = _together(
     ),
     click.option("--project", metavar="NAME", help="Its name.  [default: its directory's]"),
 )
-suite_options = _together(
+suite_options = together(
     repository_options,
     click.option(
         "--pytest", metavar="COMMAND", help="How to start pytest.  [default: this Python's]"

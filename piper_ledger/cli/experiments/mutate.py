@@ -1,12 +1,11 @@
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import click
 
-from ledger.errors import InputError
 from piper_ledger.cli.call import Call, ledger_command
 from piper_ledger.cli.experiments._running import Confinement, commit_option, conduct, suite_options
+from piper_ledger.extras import require_extra
 
 
 @ledger_command
@@ -39,10 +38,7 @@ def command(
     \b
     piper-ledger mutate shop/prices.py::total --pytest '.venv/bin/pytest -m fast'
     """
-    if find_spec("libcst") is None:
-        raise InputError(
-            "mutate needs libcst. Install it with: pip install 'piper-ledger[mutation]'"
-        )
+    require_extra("mutation")
     from resolvers.experiments.code.mutation import mutate
     from resolvers.experiments.code.repository import Repository
 

@@ -32,10 +32,10 @@ def command(call: Call, by: tuple[Dimension, ...], plot: Path | None, **given: A
     answer = cast(Calibration, ask_query(call, "calibration", given))
     if plot:
         plot.write_text(reliability_svg(answer), encoding="utf-8")
-    call.show(answer, lambda found: show_calibration(found, by))
+    call.show(answer, lambda found: _show_calibration(found, by))
 
 
-def show_calibration(found: Calibration, by: tuple[Dimension, ...] = ()) -> None:
+def _show_calibration(found: Calibration, by: tuple[Dimension, ...] = ()) -> None:
     if not found["total"]:
         say(f"No {found['cohort']} prediction matches. See: piper-ledger predictions")
         return

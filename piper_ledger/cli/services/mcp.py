@@ -1,7 +1,7 @@
 import click
 
-from ledger.errors import InputError
 from piper_ledger.cli.call import Call, ledger_command
+from piper_ledger.extras import require_extra
 
 
 @ledger_command
@@ -16,10 +16,7 @@ def command(call: Call, source: str, stream: str | None) -> None:
     \b
     piper-ledger mcp --source support-bot
     """
-    from importlib.util import find_spec
-
-    if find_spec("mcp") is None:
-        raise InputError("this needs the MCP SDK. Install it with: pip install 'piper-ledger[mcp]'")
+    require_extra("mcp")
     from piper_ledger.mcp.server import create_server
 
     create_server(call.home, source, stream).run("stdio")

@@ -19,8 +19,8 @@ from resolvers.files.numbers import read_probabilities
 from resolvers.files.times import DateOrder, in_zone, read_times
 
 SOURCE = "import:relations"
-REQUIRED = ("subject", "type", "object")
-_RELATION = (*REQUIRED, "sign", "conditions", "scope", "valid_from", "valid_to")
+_REQUIRED = ("subject", "type", "object")
+_RELATION = (*_REQUIRED, "sign", "conditions", "scope", "valid_from", "valid_to")
 FIELDS = (*_RELATION, "text", "confidence", "at")
 _REVERSE = "reverse:"
 _MOST_SHOWN = 20
@@ -46,7 +46,7 @@ class Translation:
     @property
     def needed(self) -> list[str]:
         """The columns that the file must have."""
-        fields = [name for name in REQUIRED if name != "type" or not self.only_type]
+        fields = [name for name in _REQUIRED if name != "type" or not self.only_type]
         return [self.columns.get(name, name) for name in dict.fromkeys((*fields, *self.columns))]
 
 
@@ -98,7 +98,7 @@ def _columns(rows: Rows, translation: Translation) -> dict[str, Column]:
             columns[field] = table.column(field)
     if translation.only_type and "type" in columns:
         raise InputError(f"{table.source}: it has a column of types. Use --type, not --only-type")
-    for field in REQUIRED:
+    for field in _REQUIRED:
         if field not in columns and not (field == "type" and translation.only_type):
             raise InputError(f"{table.source}: no column is left for the {field}. {ADVICE}")
     return {field: replace(column, unit=rows.unit) for field, column in columns.items()}

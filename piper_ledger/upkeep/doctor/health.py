@@ -18,7 +18,7 @@ from piper_ledger.upkeep.doctor.finding import Finding
 from piper_ledger.upkeep.offsite import sending
 from piper_ledger.upkeep.results import latest_result
 from piper_ledger.upkeep.writer_status import writer_status
-from resolvers.access import Ask
+from resolvers.access import EVERY, Ask
 from writer.allowance import NEARLY_USED
 
 _ANSWER_WITHIN_S = 30
@@ -115,7 +115,7 @@ def _is_scheduler_of(process: Path, home: Home) -> bool:
 def predictions(home: Home, ask: Ask) -> Iterator[Finding]:
     overdue = [
         item
-        for item in ask("predictions", state="open", limit=2**31)["items"]
+        for item in ask("predictions", state="open", limit=EVERY)["items"]
         if item["criterion"] and min(_age(item["end"]), _age(item["time"])) > _OVERDUE_AFTER_S
     ]
     if not overdue:

@@ -15,7 +15,7 @@ from resolvers.bench.scoring.summary import mark_episode
 from resolvers.bench.worlds.generator import generate, require_families
 
 # Each lies in [0, 1], and is defined in a world whatever an arm replies there.
-HIGHER_IS_BETTER = (
+_HIGHER_IS_BETTER = (
     "accuracy",
     "coverage",
     *DIMENSIONS,
@@ -112,7 +112,7 @@ def make_plan(start: dict[str, Any], changes: dict[str, Any], where: str = "the 
     except ValidationError as error:
         raise InputError(f"{where}: {explain(error)}") from None
     for measure in (plan.endpoint, *plan.guards.measures):
-        if measure not in (known := HIGHER_IS_BETTER + LOWER_IS_BETTER):
+        if measure not in (known := _HIGHER_IS_BETTER + LOWER_IS_BETTER):
             raise InputError(f"{where}: no measure {measure!r}. Choose from: {', '.join(known)}.")
     if plan.control == plan.candidate:
         raise InputError(f"{where}: to compare an agent with itself, name it twice with --agent.")

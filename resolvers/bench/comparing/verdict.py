@@ -16,8 +16,8 @@ from resolvers.bench.comparing.plans import LOWER_IS_BETTER
 from resolvers.bench.running.arms import difference, parse_arm
 from resolvers.bench.scoring.summary import Episode
 
-POWER = 0.8
-COST = "cost"
+_POWER = 0.8
+_COST = "cost"
 Table = Mapping[str, Mapping[str, Mapping[str, float]]]
 """Arm, then measure, then world."""
 
@@ -27,7 +27,7 @@ def tabulate(plan: Plan, episodes: Iterable[Episode]) -> Table:
     cells: Any = defaultdict(lambda: defaultdict(lambda: defaultdict(list)))
     for episode in episodes:
         values = {m: episode.measure(m) for m in (plan.endpoint, "coverage", *plan.guards.measures)}
-        for measure, value in (values | {COST: episode.cost(plan.guards.cost_unit)}).items():
+        for measure, value in (values | {_COST: episode.cost(plan.guards.cost_unit)}).items():
             cells[episode.arm][measure][episode.world_id].append(value)
     return {
         arm: {
@@ -55,7 +55,7 @@ def compare(plan: Plan, table: Table) -> Comparison:
     if len(differences) > 1 and endpoint.margin:
         share = len(differences) / len(table[plan.control]["coverage"])
         needed = min(
-            10**9, round(worlds_needed(differences, endpoint.margin, alpha, POWER) / share)
+            10**9, round(worlds_needed(differences, endpoint.margin, alpha, _POWER) / share)
         )
     return Comparison(
         meta=None,
@@ -88,11 +88,11 @@ class _Pair:
         return self._gap(measure, measure, estimate, margin)
 
     def cost(self, unit: str, margin: float) -> Gap:
-        before, after = self._columns(COST)
+        before, after = self._columns(_COST)
         # A cost that is known for only some worlds could be anything in the rest.
         known = len(before) == len(self._control["coverage"])
         estimate = relative_change(before, after, self._alpha) if known else None
-        return self._gap(f"{COST}.{unit}", COST, estimate, margin)
+        return self._gap(f"{_COST}.{unit}", _COST, estimate, margin)
 
     def _columns(self, measure: str) -> tuple[list[float], list[float]]:
         before, after = self._control[measure], self._candidate[measure]
@@ -117,7 +117,7 @@ def _gain(gap: Gap) -> Estimate | None:
     if gap.difference is None or gap.interval is None:
         return None
     low, high = gap.interval
-    if gap.measure in LOWER_IS_BETTER or gap.measure.startswith(COST):
+    if gap.measure in LOWER_IS_BETTER or gap.measure.startswith(_COST):
         return Estimate(-gap.difference, -high, -low)
     return Estimate(gap.difference, low, high)
 

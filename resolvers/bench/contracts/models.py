@@ -20,7 +20,7 @@ from resolvers.bench.contracts.strict import (
     require_known,
 )
 
-PREVIOUS = "@prev"
+_PREVIOUS = "@prev"
 _ROUNDING = Fraction(1, 10**9)
 
 
@@ -125,7 +125,7 @@ class Model(Contract):
         if self.unroll:
             require_known(self.unroll.initial, self.endogenous, "an endogenous variable")
             require_known(self.unroll.shared, self.exogenous, "an exogenous variable")
-            readable |= dict.fromkeys(name + PREVIOUS for name in self.unroll.initial)
+            readable |= dict.fromkeys(name + _PREVIOUS for name in self.unroll.initial)
         for name, equation in self.equations.items():
             require_known(equation.names(), readable, f"a variable that {name} can read")
         self.circuit  # noqa: B018 - building it finds cycles
@@ -155,7 +155,7 @@ def causal_order(parents: dict[str, list[str]]) -> list[str]:
     except CycleError as error:
         raise ValueError(
             f"there is a cycle: {' -> '.join(error.args[1])}. "
-            f"Write feedback with unroll, and read the earlier value as NAME{PREVIOUS}"
+            f"Write feedback with unroll, and read the earlier value as NAME{_PREVIOUS}"
         ) from None
 
 
@@ -167,8 +167,8 @@ def _in_causal_order(equations: dict[str, Expression]) -> dict[str, Expression]:
 def _unrolled(circuit: Circuit, unroll: Unroll) -> Circuit:
     def at(step: int) -> Callable[[str], str | int]:
         def rename(name: str) -> str | int:
-            if name.endswith(PREVIOUS):
-                name = name.removesuffix(PREVIOUS)
+            if name.endswith(_PREVIOUS):
+                name = name.removesuffix(_PREVIOUS)
                 return f"{name}@{step - 1}" if step else unroll.initial[name]
             return name if name in unroll.shared else f"{name}@{step}"
 

@@ -48,12 +48,12 @@ Reader = Callable[[Json], Any]
 """An agent: from the question and the tool's reply, to the ids of the relations that answer it."""
 
 
-def is_hit(parsed: Parsed, target: frozenset[str]) -> bool:
+def _is_hit(parsed: Parsed, target: frozenset[str]) -> bool:
     return parsed.result == "found" and target <= set(parsed.relations)
 
 
 def trace(
-    fixture: Fixture, tool: GraphTool, agent: Reader | None = None, judge: Judge = is_hit
+    fixture: Fixture, tool: GraphTool, agent: Reader | None = None, judge: Judge = _is_hit
 ) -> Trace:
     seen: Json = {"case": fixture.case, "control": fixture.control, "question": fixture.question}
     try:

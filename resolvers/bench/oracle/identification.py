@@ -13,7 +13,7 @@ from resolvers.bench.oracle.quantities import Impossible, compute
 from resolvers.bench.oracle.response_types import extremes, settings
 from resolvers.bench.oracle.states import Limits, StateSpace, TooHard
 
-AGREEMENT = Fraction(1, 10**7)
+_AGREEMENT = Fraction(1, 10**7)
 """Facts arrive as decimals, so values this close are the same value."""
 
 
@@ -28,7 +28,7 @@ class Range:
 
     @property
     def identified(self) -> bool:
-        return self.high - self.low <= AGREEMENT
+        return self.high - self.low <= _AGREEMENT
 
 
 def identify(declared: Candidates | Graph, query: Quantity, limits: Limits) -> Range:
@@ -43,15 +43,15 @@ def identify(declared: Candidates | Graph, query: Quantity, limits: Limits) -> R
         (value, model)
         for model in declared.models
         if _fits_facts(model, declared, limits)
-        and (value := value_if_possible(model, query, limits)) is not None
+        and (value := _value_if_possible(model, query, limits)) is not None
     ]
     if not values:
         raise Impossible("no candidate model fits the facts and the evidence")
     by_measurement = defaultdict(list)
     for value, model in values:
-        measured = tuple(value_if_possible(model, each, limits) for each in declared.obtainable)
+        measured = tuple(_value_if_possible(model, each, limits) for each in declared.obtainable)
         by_measurement[measured].append(value)
-    settled = all(max(group) - min(group) <= AGREEMENT for group in by_measurement.values())
+    settled = all(max(group) - min(group) <= _AGREEMENT for group in by_measurement.values())
     values.sort(key=lambda pair: pair[0])
     (low, least), (high, most) = values[0], values[-1]
     return Range(low, high, (least, most), settled)
@@ -63,8 +63,8 @@ def are_witnesses(
     """Whether both models fit every public assumption, and disagree on the quantity."""
     if not all(belongs(model, declared, limits) for model in models):
         return False
-    first, second = (value_if_possible(model, query, limits) for model in models)
-    return first is not None and second is not None and abs(first - second) > AGREEMENT
+    first, second = (_value_if_possible(model, query, limits) for model in models)
+    return first is not None and second is not None and abs(first - second) > _AGREEMENT
 
 
 def belongs(model: Model, declared: Candidates | Graph, limits: Limits) -> bool:
@@ -75,7 +75,7 @@ def belongs(model: Model, declared: Candidates | Graph, limits: Limits) -> bool:
     return listed and _fits_facts(model, declared, limits)
 
 
-def value_if_possible(model: Model, query: Quantity, limits: Limits) -> Fraction | None:
+def _value_if_possible(model: Model, query: Quantity, limits: Limits) -> Fraction | None:
     try:
         return compute(model, query, limits)
     except Impossible:
@@ -92,8 +92,8 @@ def _extremes(graph: Graph, query: Quantity, limits: Limits) -> list[Model]:
 
 def _fits_facts(model: Model, declared: Candidates | Graph, limits: Limits) -> bool:
     for fact in declared.facts:
-        value = value_if_possible(model, fact.query, limits)
-        if value is None or abs(value - exact(fact.value)) > AGREEMENT:
+        value = _value_if_possible(model, fact.query, limits)
+        if value is None or abs(value - exact(fact.value)) > _AGREEMENT:
             return False
     return True
 
@@ -134,7 +134,7 @@ def _groups_are_independent(space: StateSpace, graph: Graph) -> bool:
         weights = {event: space.probability(event) for event in (*earlier, *ways)}
         pairs = list(product(earlier, ways))
         if any(
-            abs(space.probability(a & b) - weights[a] * weights[b]) > AGREEMENT for a, b in pairs
+            abs(space.probability(a & b) - weights[a] * weights[b]) > _AGREEMENT for a, b in pairs
         ):
             return False
         earlier = [a & b for a, b in pairs if a & b]

@@ -17,7 +17,7 @@ from resolvers.bench.contracts.queries import Quantity
 from resolvers.bench.oracle.quantities import Impossible, as_ratio
 from resolvers.bench.oracle.states import Limits, StateSpace, TooHard
 
-MAX_RESPONSE_BITS = 14
+_MAX_RESPONSE_BITS = 14
 NO_FIT = "no model of the graph fits the facts and the evidence"
 _INFEASIBLE = 2
 _Types = list[tuple[int, ...]]
@@ -28,9 +28,9 @@ class ResponseTypes:
 
     def __init__(self, graph: Graph, limits: Limits) -> None:
         bits = sum(2 ** len(parents) for parents in _responding(graph).values())
-        if bits > MAX_RESPONSE_BITS:
+        if bits > _MAX_RESPONSE_BITS:
             raise TooHard(
-                f"the graph has more response types than the cap of {2**MAX_RESPONSE_BITS}"
+                f"the graph has more response types than the cap of {2**_MAX_RESPONSE_BITS}"
             )
         limits.check_states(2**bits)
         self.graph = graph

@@ -4,7 +4,7 @@ import ast
 import operator
 from fractions import Fraction
 
-MAX_LENGTH = 2000
+_MAX_LENGTH = 2000
 _OPERATORS = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -15,8 +15,8 @@ _OPERATORS = {
 
 def calculate(expression: str) -> float:
     """Raises ValueError, with a message for the agent."""
-    if len(expression) > MAX_LENGTH:
-        raise ValueError(f"the expression is longer than {MAX_LENGTH} characters")
+    if len(expression) > _MAX_LENGTH:
+        raise ValueError(f"the expression is longer than {_MAX_LENGTH} characters")
     try:
         return float(_value(ast.parse(expression.strip(), mode="eval").body))
     except ZeroDivisionError:

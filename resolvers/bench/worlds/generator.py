@@ -31,8 +31,8 @@ FAMILIES: dict[str, Callable[[Dice], Draft]] = {
     "insufficient_evidence": discovery.insufficient_evidence,
     "tool_mediated": incidents.tool_mediated,
 }
-MAX_TOOL_CALLS = 8
-ANSWER_CONTRACT = (
+_MAX_TOOL_CALLS = 8
+_ANSWER_CONTRACT = (
     "One answer per query, with query_id, status and answer_confidence. With status answer give "
     "event_probability for a probability, value for an effect, items for a set, choice for a "
     "decision, and both choice and event_probability for a diagnosis; numbers to within 0.001. "
@@ -76,8 +76,8 @@ def make_world(family: str, private_seed: int, skin: str) -> World:
             "setting": SKINS[skin].setting,
             **draft.case,
             "allowed_tools": [tool for tool, wanted in offered.items() if wanted],
-            "budget": {"max_tool_calls": MAX_TOOL_CALLS, **draft.case.get("budget", {})},
-            "answer_contract": ANSWER_CONTRACT,
+            "budget": {"max_tool_calls": _MAX_TOOL_CALLS, **draft.case.get("budget", {})},
+            "answer_contract": _ANSWER_CONTRACT,
         }
     )
     worded = [query.model_copy(update={"text": question(query)}) for query in case.queries]

@@ -16,7 +16,7 @@ from resolvers.bench.contracts.keys import World
 from resolvers.bench.contracts.queries import Diagnosis, Experiment, Query, Repair
 
 ALPHA = 0.01
-MOST_COMMON = 0.75
+_MOST_COMMON = 0.75
 """The share of a query's worlds that one fixed answer may get right."""
 _Item = tuple[World, Query]
 _Tests = Iterator[tuple[float, str]]
@@ -118,5 +118,5 @@ def _association(pairs: list[tuple[bool, str]], what: str) -> _Tests:
 def _balance(items: list[_Item]) -> _Tests:
     answers = Counter(json.dumps(world.key.reference[q.id].as_json()) for world, q in items)
     ((usual, count),) = answers.most_common(1)
-    tail = binom.sf(count - 1, len(items), MOST_COMMON)
+    tail = binom.sf(count - 1, len(items), _MOST_COMMON)
     yield float(tail), f"{usual} is right in {count} of {len(items)}"

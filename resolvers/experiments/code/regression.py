@@ -29,7 +29,7 @@ from resolvers.experiments.notebook import (
 )
 
 # A conclusion names the evidence of every reverted file in one header.
-MAX_FILES = 500
+_MAX_FILES = 500
 
 
 @dataclass(frozen=True)
@@ -125,8 +125,10 @@ def regression(
     parent = repository.tree(commit.parent)
     # Undoing a test that the commit added would only remove the question.
     files = sorted(commit.touched - ({defined_in} - parent.keys()))
-    if not 0 < len(files) <= MAX_FILES:
-        raise InputError(f"{revision} has {len(files)} files to revert; it takes 1 to {MAX_FILES}.")
+    if not 0 < len(files) <= _MAX_FILES:
+        raise InputError(
+            f"{revision} has {len(files)} files to revert; it takes 1 to {_MAX_FILES}."
+        )
     evidence = snapshot_files(lab, repository, sha, (*files, defined_in))
     settings = {
         "commit": sha,

@@ -8,7 +8,7 @@ from resolvers.experiments.code.rates import Results, Suspect, Tally, rank_suspe
 from resolvers.experiments.code.repository import Commit, Repository
 from resolvers.experiments.notebook import Event, Lab, Notebook, counted
 
-DEFAULT_COMMITS = 500
+_DEFAULT_COMMITS = 500
 _LISTED = 500
 # The plan names its reports in one header.
 _MAX_REPORTS = 1200
@@ -28,7 +28,7 @@ class History:
 
 
 def read_history(
-    lab: Lab, repository: Repository, sha: str, limit: int = DEFAULT_COMMITS
+    lab: Lab, repository: Repository, sha: str, limit: int = _DEFAULT_COMMITS
 ) -> History:
     reports = list(islice(lab.every("suite_results", project=repository.project), _MAX_REPORTS))
     commits = repository.history(sha, limit, among={report["commit"] for report in reports})
@@ -43,7 +43,7 @@ def read_history(
 
 
 def suspects(
-    lab: Lab, repository: Repository, revision: str = "HEAD", commits: int = DEFAULT_COMMITS
+    lab: Lab, repository: Repository, revision: str = "HEAD", commits: int = _DEFAULT_COMMITS
 ) -> str:
     """Rank files by how a test fares when they are touched, and return the experiment's id."""
     sha, project = repository.resolve(revision), repository.project

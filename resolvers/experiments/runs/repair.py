@@ -16,7 +16,7 @@ from resolvers.experiments.runs.replaying import (
 )
 from resolvers.experiments.runs.scenarios import invariant_for, scenario_for
 
-MAX_PROPOSALS = 20
+_MAX_PROPOSALS = 20
 _MAX_PROPOSAL_BYTES = 256 * 2**10
 
 
@@ -67,7 +67,7 @@ def repair(
         "seed": seed,
         "blamed": [finding["step"] for finding in blamed],
     }
-    most = len(blamed) * (1 + MAX_PROPOSALS * reps)
+    most = len(blamed) * (1 + _MAX_PROPOSALS * reps)
     notebook = lab.begin("repair", run.name, settings, [f"{sweep_id}:result"], most)
     # Fresh seeds: the luck that got a step blamed must not also vouch for its fix.
     replayer, bar = Replayer(notebook, runner, run, f"repair {seed}"), Bar(threshold, reps)
@@ -109,7 +109,7 @@ def _try_proposals(
         return [_candidate(step, None, "error", error=f"the proposer failed: {asked.error}")]
     tried: list[dict[str, Any]] = []
     for proposal in asked.output["proposals"]:
-        if len(tried) >= MAX_PROPOSALS or any(each["state"] == "repaired" for each in tried):
+        if len(tried) >= _MAX_PROPOSALS or any(each["state"] == "repaired" for each in tried):
             tried.append(_candidate(step, proposal, "untried"))
             continue
         try:

@@ -10,16 +10,12 @@ import pytest
 
 import piper_ledger
 from harness.accounts import AGENT, as_account, require_accounts
-from harness.agents import finish, kill_writer, recorded, run_agent, start_agent
+from harness.agents import finish, kill_writer, recorded, run_agent, start_agent, texts
 from piper_ledger import AsyncClient, Client, Refused, Unreachable
 
 
 def note(text, **fields):
     return {"kind": "message", "body": {"role": "user", "text": str(text)}, **fields}
-
-
-def texts(site):
-    return [item["body"]["text"] for item in recorded(site, "message")]
 
 
 @contextmanager

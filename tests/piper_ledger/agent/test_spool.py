@@ -3,14 +3,10 @@ from pathlib import Path
 
 import pytest
 
-from harness.agents import finish, recorded, run_agent, start_agent
+from harness.agents import finish, recorded, run_agent, start_agent, texts
 from harness.services import wait_for
 from piper_ledger import Refused, Unreachable
 from piper_ledger.agent.spooling.spool import Spool
-
-
-def texts(site):
-    return [item["body"]["text"] for item in recorded(site, "message")]
 
 
 def test_spool_is_delivered_by_itself_when_the_writer_is_back(new_site, absent):

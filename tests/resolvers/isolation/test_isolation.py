@@ -1,4 +1,5 @@
 import os
+import shutil
 import sys
 import tempfile
 import time
@@ -122,7 +123,8 @@ def test_run_in_the_callers_account_says_that_it_is_not_isolated():
 def test_account_owns_its_copy_and_has_no_other_group(tmp_path):
     (tmp_path / "file").write_text("old")
     with Isolation(GUEST).sandbox() as sandbox:
-        copy = sandbox.copy_in(tmp_path, "repo")
+        copy = shutil.copytree(tmp_path, sandbox.scratch / "repo")
+        sandbox.hand_over(copy)
         done = sandbox.run(
             ["sh", "-c", "echo new > file && id -u && id -G"], cwd=copy, time_limit_s=60
         )

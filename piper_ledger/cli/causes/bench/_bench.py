@@ -1,19 +1,17 @@
 """The bench of a home, and the options that its commands share."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from ledger.errors import InputError, Unavailable
-from piper_ledger.cli.call import Call
+from piper_ledger.cli.call import Call, together
 from piper_ledger.cli.terminal import progress, warn
 
 if TYPE_CHECKING:
     from resolvers.bench.runs.bench import Bench
 
-Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 FILE = click.Path(path_type=Path)
 
 
@@ -54,19 +52,10 @@ def finish(call: Call, bench: "Bench", run_id: str) -> None:
     call.show({"id": run_id, "verdict": verdict, **entry}, show_run)
 
 
-def options(*decorators: Decorator) -> Decorator:
-    def decorate(function: Callable[..., None]) -> Callable[..., None]:
-        for decorator in reversed(decorators):
-            function = decorator(function)
-        return function
-
-    return decorate
-
-
 family_option = click.option(
     "--family", "families", multiple=True, metavar="NAME", help="Only this family. Repeatable."
 )
-isolation_options = options(
+isolation_options = together(
     click.option("--account", help="Run the programs as this name or uid, which has no role."),
     click.option("--pass-env", multiple=True, metavar="NAME", help="A variable that they may see."),
     click.option(
@@ -78,7 +67,7 @@ isolation_options = options(
         help="For each episode or case.",
     ),
 )
-plan_options = options(
+plan_options = together(
     click.option("--control", metavar="ARM", help="The arm to beat."),
     click.option("--candidate", metavar="ARM", help="The arm on trial."),
     click.option("--also", multiple=True, metavar="ARM", help="A further control. Repeatable."),

@@ -7,6 +7,7 @@ from piper_ledger.cli.call import Call, ledger_command
 from piper_ledger.cli.predictions.probe._arguments import pairs, typed_settings
 from piper_ledger.cli.predictions.probe._control import warn_if_agent_can_write
 from piper_ledger.cli.terminal import say
+from resolvers.access import EVERY
 
 
 @ledger_command
@@ -31,7 +32,7 @@ def command(call: Call, name: str, type: str, settings: tuple[str, ...]) -> None
 
     body = _body(name, type, pairs(settings))
     access = call.access("operator")
-    known = {probe["name"]: probe for probe in access.ask("probes", limit=2**31)["items"]}
+    known = {probe["name"]: probe for probe in access.ask("probes", limit=EVERY)["items"]}
     unchanged = name in known and known[name]["settings"] == body
     if unchanged:
         version, news = known[name]["version"], f"The probe {name} has these settings already."
