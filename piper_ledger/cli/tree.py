@@ -20,6 +20,7 @@ SECTIONS = (
     "predictions",
     "causes",
     "experiments",
+    "selfmodel",
     "integrity",
     "services",
 )

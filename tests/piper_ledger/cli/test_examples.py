@@ -49,6 +49,11 @@ def test_a_command_has_an_example_of_itself_and_every_example_parses(name):
     assert name in [parse(words) for words in examples(name)]
 
 
+@each_command
+def test_examples_stand_in_one_place(name):
+    assert "Example" not in COMMANDS[name].help
+
+
 @pytest.mark.parametrize(
     "line", ["shew c-17", "show", "show c-17 c-18", "show c-17 --al", "log --status lost"]
 )

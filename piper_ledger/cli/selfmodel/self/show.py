@@ -1,7 +1,7 @@
 from collections.abc import Mapping
 
-from piper_ledger.cli.beliefs.self._entries import show_halt
 from piper_ledger.cli.query_command import Answer, query_command
+from piper_ledger.cli.selfmodel.self._entries import show_halt
 from piper_ledger.cli.terminal import say, table
 from piper_ledger.model_entries import describe
 

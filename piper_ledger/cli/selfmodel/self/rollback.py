@@ -1,12 +1,12 @@
 import click
 
-from piper_ledger.cli.beliefs.self._governing import (
+from piper_ledger.cli.call import Call, ledger_command
+from piper_ledger.cli.selfmodel.self._governing import (
     agent_option,
     govern,
     reason_option,
     show_version,
 )
-from piper_ledger.cli.call import Call, ledger_command
 
 
 @ledger_command

@@ -1,5 +1,5 @@
-from piper_ledger.cli.beliefs.self._governing import agent_option, chosen, govern, reason_option
 from piper_ledger.cli.call import Call, ledger_command
+from piper_ledger.cli.selfmodel.self._governing import agent_option, chosen, govern, reason_option
 from piper_ledger.cli.terminal import say
 
 

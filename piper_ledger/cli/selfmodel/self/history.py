@@ -1,5 +1,5 @@
-from piper_ledger.cli.beliefs.self._entries import show_changes
 from piper_ledger.cli.query_command import Answer, query_command
+from piper_ledger.cli.selfmodel.self._entries import show_changes
 from piper_ledger.cli.terminal import local_time, say
 
 

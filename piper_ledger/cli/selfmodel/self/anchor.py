@@ -1,7 +1,7 @@
 import click
 
-from piper_ledger.cli.beliefs.self._governing import agent_option, chosen, govern
 from piper_ledger.cli.call import Call, ledger_command
+from piper_ledger.cli.selfmodel.self._governing import agent_option, chosen, govern
 from piper_ledger.cli.terminal import say
 
 

@@ -1,8 +1,8 @@
 from typing import Any
 
-from piper_ledger.cli.beliefs.self._entries import show_halt
-from piper_ledger.cli.beliefs.self._governing import agent_option
 from piper_ledger.cli.call import Call, ledger_command
+from piper_ledger.cli.selfmodel.self._entries import show_halt
+from piper_ledger.cli.selfmodel.self._governing import agent_option
 from piper_ledger.cli.terminal import say, table
 
 

@@ -4,13 +4,13 @@ from typing import Any
 import click
 
 from ledger.errors import InputError, Refusal
-from piper_ledger.cli.beliefs.self._governing import (
+from piper_ledger.cli.call import Call, ledger_command
+from piper_ledger.cli.selfmodel.self._governing import (
     agent_option,
     govern,
     reason_option,
     show_version,
 )
-from piper_ledger.cli.call import Call, ledger_command
 
 _SECTIONS = ("capabilities", "strategies", "failure_modes", "priorities", "beliefs")
 

@@ -5,8 +5,8 @@ from typing import Any
 import click
 
 from ledger.errors import InputError, Refusal
-from piper_ledger.cli.beliefs.self._entries import show_changes
 from piper_ledger.cli.call import Call
+from piper_ledger.cli.selfmodel.self._entries import show_changes
 from piper_ledger.cli.terminal import say
 from projections.selfmodel.activity import stream_of
 
