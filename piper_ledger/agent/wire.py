@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 RETRYABLE = ("busy", "storage")
 # Enough to keep the writer busy, and few enough that it never has to wait for us to read.
 _IN_FLIGHT = 3
+# Room for those, so that the next is there when the writer is ready. The kernel may give less.
+_SEND_BUFFER_BYTES = 1024 * 1024
 
 # NaN and lone surrogates are sent on, for the writer to refuse with the name of their field.
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
@@ -72,6 +74,7 @@ class Connection:
         self._received = bytearray()
         try:
             self._socket.settimeout(timeout)
+            self._socket.setsockopt(_socket.SOL_SOCKET, _socket.SO_SNDBUF, _SEND_BUFFER_BYTES)
             self._socket.connect(path)
             if roles is not None:
                 self.send(encode({"hello": {"v": 1, "roles": list(roles)}}))

@@ -28,6 +28,7 @@ _READ_BYTES = 256 * 1024
 # An account's share of a turn, in bytes. Each line counts for some more, however short it is.
 _SHARE = 1024 * 1024
 _LINE_COST = 1024
+_LOOKS_PER_TURN = 8
 _ACCEPTS_PER_TURN = 64
 _MAX_UNSENT_BYTES = 8 * 1024 * 1024
 _SWEEP_S = 1.0
@@ -50,6 +51,7 @@ class Server:
         # Logged as counts, so that a flood of bad requests is not a flood of log lines.
         self._turned_down: Counter[tuple[int, str]] = Counter()
         self._sweep_at = 0.0
+        self._inbox = memoryview(bytearray(_READ_BYTES))
         self._stopping = False
 
     def run(self) -> None:
@@ -75,23 +77,11 @@ class Server:
         self._stopping = True
 
     def _turn(self) -> None:
-        knocking = False
-        for descriptor, _ in self._poll.poll(self._wait()):
-            if peer := self._peers.get(descriptor):
-                self._ready[peer] = None
-            elif descriptor == self._listener.fileno():
-                knocking = True
-        now = time.monotonic()
-        shares: dict[int, int] = {}
-        answers: list[tuple[Peer, list[Reply]]] = []
-        for peer in list(self._ready):
-            if (share := shares.get(peer.account, _SHARE)) > 0:
-                del self._ready[peer]
-                replies, shares[peer.account] = self._serve(peer, share, now)
-                answers.append((peer, replies))
+        knocking = self._look(self._wait())
+        answers = self._gather()
         failure = self._desk.commit()
         now = time.monotonic()
-        for peer, replies in answers:
+        for peer, replies in answers.items():
             self._queue(peer, replies, failure)
             self._send(peer, now)
         while self._holders and sum(peer.held for peer in self._holders) > peers.MAX_HELD_BYTES:
@@ -100,6 +90,34 @@ class Server:
             self._accept()
         if now >= self._sweep_at:
             self._sweep(now)
+
+    def _look(self, wait: float | None) -> bool:
+        """Note which peers are ready. Returns whether a new one is waiting to connect."""
+        knocking = False
+        for descriptor, _ in self._poll.poll(wait):
+            if peer := self._peers.get(descriptor):
+                self._ready[peer] = None
+            elif descriptor == self._listener.fileno():
+                knocking = True
+        return knocking
+
+    def _gather(self) -> dict[Peer, list[Reply]]:
+        """Serve the ready peers, and those that get ready meanwhile: a sync costs far more."""
+        now = time.monotonic()
+        shares: dict[int, int] = {}
+        answers: dict[Peer, list[Reply]] = {}
+        for _ in range(_LOOKS_PER_TURN):
+            spent = 0
+            for peer in list(self._ready):
+                if (share := shares.get(peer.account, _SHARE)) > 0:
+                    del self._ready[peer]
+                    replies, shares[peer.account] = self._serve(peer, share, now)
+                    answers.setdefault(peer, []).extend(replies)
+                    spent += share - shares[peer.account]
+            if not spent:
+                break
+            self._look(0)
+        return answers
 
     def _wait(self) -> float | None:
         wait = self._desk.do_chores_when_due()
@@ -155,7 +173,7 @@ class Server:
 
     def _receive(self, peer: Peer, now: float) -> int:
         try:
-            data = peer.socket.recv(_READ_BYTES)
+            data = bytes(self._inbox[: peer.socket.recv_into(self._inbox)])
         except BlockingIOError:
             return 0
         except OSError:
