@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from piper_ledger.agent import asking, wire
 from piper_ledger.agent.capture import scope as scopes
@@ -19,16 +19,29 @@ Event = Mapping[str, Any]
 _ACTIONS = ("tool", "decision", "repair")
 
 
-class Receipt(NamedTuple):
+class Receipt:
     """Proof of a durable append. A `duplicate` was stored before, and this is its first receipt.
 
     An event that is `spooled` has an id to cite, but as yet no `seq` (it is -1) and no `hash`.
     """
 
-    id: str
-    seq: int
-    hash: str
-    duplicate: bool
+    # Not a tuple, which callers could unpack: then it could never gain a field.
+    __slots__ = ("duplicate", "hash", "id", "seq")
+
+    def __init__(self, id: str, seq: int, hash: str, duplicate: bool) -> None:
+        self.id = id
+        self.seq = seq
+        self.hash = hash
+        self.duplicate = duplicate
+
+    def __repr__(self) -> str:
+        return f"Receipt({self.id!r}, {self.seq}, {self.hash!r}, duplicate={self.duplicate})"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Receipt) and repr(self) == repr(other)
+
+    def __hash__(self) -> int:
+        return hash(self.id)
 
     @property
     def spooled(self) -> bool:
