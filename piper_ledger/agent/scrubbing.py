@@ -73,6 +73,23 @@ _SHAPES: tuple[Shape, ...] = (
         _FIELD_HINTS,
         rf"""(?:(?i:{_FIELD})|_TOKEN|[?&]token)=(?P<secret>[^\s"'\\&;$=][^\s"'&;]*)""",
     ),
+    # On a command line, and as a plain YAML value that ends its line.
+    (
+        "credential",
+        _FIELD_HINTS,
+        rf"""--(?i:[a-z-]{{0,30}}?{_FIELD}|token) (?P<secret>[^\s"'\\$<\[-][^\s"';]*)""",
+    ),
+    (
+        "credential",
+        _FIELD_HINTS,
+        rf"""(?im)^[ \t-]*+[\w.-]{{0,40}}?{_FIELD}: (?P<secret>(?=\S*\d)[^\s"'$<\[{{]\S*)\r?$""",
+    ),
+    (
+        "password",
+        ("curl ",),
+        r"""\bcurl [^\n|;]{0,500}?(?<= )(?:-u|--user) ["']?[^\s:"']+:"""
+        r"""(?P<secret>[^\s"'$][^\s"']*)""",
+    ),
 )
 _FIELD_NAME = rf"(?i)(?:{_FIELD}|authorization)\Z|_(?-i:TOKEN)\Z"
 _HINTS = tuple({hint: None for _, hints, _ in _SHAPES for hint in hints})

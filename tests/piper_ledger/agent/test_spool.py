@@ -107,8 +107,8 @@ def test_refusal_is_raised_to_a_caller_and_kept_for_the_decorator(site, caplog):
     ledger = site.client(spool=True)
     with pytest.raises(Refused):
         ledger.claim("Sure", confidence=80)
-    assert ledger.tool(cost={"euros": 1})(lambda: "fine")() == "fine"
-    assert "body.cost.euros" in caplog.text
+    assert ledger.tool(cost={"amount": -1})(lambda: "fine")() == "fine"
+    assert "body.cost.amount" in caplog.text
     assert len(site.json("spool")["refused"]) == 1
 
 
