@@ -5,17 +5,21 @@ python benchmarks/calibration.py --size 1000000
 
 import argparse
 import random
+import resource
 import statistics
+import sys
 import tempfile
 import time
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from ledger.storage.reader import Reader
 from ledger.timestamps import SECOND, format_time
 from piper_ledger import Client
-from piper_ledger.access import local_views
 from piper_ledger.home import Home
 from piper_ledger.processes.new_home import create_home
 from piper_ledger.processes.supervisor import Supervisor
+from projections.runner import Runner, snapshot
 from projections.scoring.queries import calibration
 
 BATCH = 1000
@@ -53,29 +57,51 @@ def fill(home, size):
         client.append_many([event for number in numbers for event in events(number, luck)])
 
 
-def seconds(size, repeats):
-    with tempfile.TemporaryDirectory(prefix="pl-") as directory:
-        home = Home(Path(directory) / "home")
+@contextmanager
+def views_of(size, directory):
+    home = Home(directory / f"c{size}")
+    if not home.directory.exists():
         create_home(home)
-        with (Path(directory) / "log").open("wb") as log, Supervisor(home, log) as services:
+        with (directory / "log").open("ab") as log, Supervisor(home, log) as services:
             services.start("writer")
             fill(home, size)
-        with local_views(home) as views:
-            calibration(views, category="none")  # loads numpy
-            times = []
-            for _ in range(repeats):
-                began = time.perf_counter()
-                resolved = calibration(views)["resolved"]
-                times.append(time.perf_counter() - began)
-                assert resolved == size
-    return statistics.median(times)
+    with Reader.open(home.path("ledger")) as ledger, Runner(ledger, home.path("views")) as runner:
+        runner.catch_up()
+        with snapshot(runner.db, ledger) as views:
+            yield views
 
 
-if __name__ == "__main__":
+def seconds(views, size):
+    began = time.perf_counter()
+    resolved = calibration(views)["resolved"]
+    elapsed = time.perf_counter() - began
+    if resolved != size:
+        sys.exit(f"{resolved:,} of {size:,} predictions were scored")
+    return elapsed
+
+
+def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--size", type=int, default=100_000)
     parser.add_argument("--repeats", type=int, default=3)
-    arguments = parser.parse_args()
-    small, large = (seconds(n, arguments.repeats) for n in (arguments.size // 10, arguments.size))
-    print(f"{arguments.size // 10:>10,} predictions  {small:7.2f} s")
-    print(f"{arguments.size:>10,} predictions  {large:7.2f} s  {large / small:.1f} x (limit 12)")
+    parser.add_argument("--keep", type=Path, help="a directory to build the ledgers in, or reuse")
+    options = parser.parse_args()
+    times = {options.size // 10: [], options.size: []}
+    with ExitStack() as stack:
+        directory = options.keep or Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        views = {size: stack.enter_context(views_of(size, directory)) for size in times}
+        calibration(views[min(times)])  # loads numpy
+        # In turn, since the ledgers take minutes to build and a machine's speed drifts.
+        for _ in range(options.repeats):
+            for size, taken in times.items():
+                taken.append(seconds(views[size], size))
+    for size, taken in times.items():
+        spread = f"{min(taken):.2f} to {max(taken):.2f}"
+        print(f"{size:>10,} predictions  {statistics.median(taken):7.2f} s  ({spread})")
+    small, large = map(statistics.median, times.values())
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    print(f"{large / small:.1f} x (limit 12); peak memory {peak:,.0f} MiB")
+
+
+if __name__ == "__main__":
+    main()
