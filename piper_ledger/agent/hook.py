@@ -39,7 +39,8 @@ def _event_of(
         raise Refused("invalid", f"tool_name: required in a {moment} hook")
     session, use = _label(hook.get("session_id")), _label(hook.get("tool_use_id"))
     id = f"hook:{session or ''}:{use}" if use else wire.new_id()
-    event = {"id": id, "at": wire.timestamp(), "source": source, "stream": session}
+    # No `at`: the same call, told of again a moment later, must be a duplicate.
+    event = {"id": id, "source": source, "stream": session}
     args = snapshot(hook.get("tool_input"))
     meta = snapshot({name: hook[name] for name in _CONTEXT if name in hook})
     if moment == "PreToolUse":
@@ -66,12 +67,13 @@ def record(data: bytes, home: Home, source: str) -> dict[str, int]:
     line = scrubber.encode([event], wire.encode)
     courier = Courier(home, ["agent"], Spool(home))
     try:
-        return {**counts, "appended" if courier.send(line) else "spooled": 1}
+        reply = courier.send(line)
     except Refused as refusal:
-        if refusal.code == "conflict" and refusal.message.partition("another ")[2][:3] == "at.":
-            return {**counts, "duplicates": 1}  # the same call, told of again a moment later
         courier.set_aside(line, refusal)
         raise Refused(refusal.code, f"{refusal}. It is kept: {home.command('spool')}") from None
+    if reply is None:
+        return {**counts, "spooled": 1}
+    return {**counts, "duplicates" if reply["receipts"][0]["duplicate"] else "appended": 1}
 
 
 def main(words: Sequence[str]) -> int:

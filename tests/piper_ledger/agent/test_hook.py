@@ -102,3 +102,9 @@ def test_hook_loads_none_of_the_slow_modules(site):
     assert len(recorded(site)) == 1
     slow = {"click", "typing", "pathlib", "tomllib", "socket", "datetime", "logging", "hashlib"}
     assert slow.isdisjoint(loaded)
+
+
+def test_another_result_under_the_same_id_is_set_aside_and_not_dropped(site):
+    assert tell(site, POST).status == 0
+    assert tell(site, {**POST, "tool_response": "something else"}).status == 1
+    assert len(site.json("spool")["refused"]) == 1
