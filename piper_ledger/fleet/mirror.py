@@ -128,8 +128,7 @@ class _Delivery:
     def _require_signed(self, held: Host, batch: Sequence[Record], checkpoint: Checkpoint) -> None:
         """Nothing delivered can be taken back, so each batch must be part of what was signed."""
         tree = merkle.Frontier(held.size, list(held.frontier))
-        for record in batch:
-            tree.push(merkle.leaf_hash(record.raw_header))
+        tree.extend(merkle.leaf_hash(record.raw_header) for record in batch)
         proof = merkle.prove_consistency(tree.size, checkpoint.size, self._ledger.node)
         if not merkle.is_consistent(
             tree.size, tree.root(), checkpoint.size, checkpoint.root, proof

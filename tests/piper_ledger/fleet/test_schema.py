@@ -42,8 +42,7 @@ class Liar:
 
     def tree(self):
         tree = Frontier()
-        for record in self.records:
-            tree.push(leaf_hash(record.raw_header))
+        tree.extend(leaf_hash(record.raw_header) for record in self.records)
         return tree
 
     def sign(self):
