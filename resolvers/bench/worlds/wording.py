@@ -1,5 +1,6 @@
 """Queries and relations as sentences."""
 
+import json
 import re
 
 from resolvers.bench.contracts.cases import Relation
@@ -35,9 +36,13 @@ _PLAIN = {
     "net_value": "Which one test saves the most expected loss, net of its cost? It may be none.",
     "entropy": "Which one test is expected to tell the most about the fault, whatever it costs?",
 }
+_WORD = r'[^\s"]+'
+_NAME = rf'(?:{_WORD}|"(?:[^"\\]|\\.)+")'
+_NAMES = rf"{_NAME}(?: and {_NAME})*"
 _SENTENCE = re.compile(
-    r"Relation (?P<id>\S+) says that (?P<subject>\S+) (?P<type>\S+) (?P<object>\S+?)"
-    r"(?: during (?P<conditions>.+?))?; this is (?P<basis>\w+)(?:, according to (?P<sources>.+))?\."
+    rf"Relation (?P<id>{_NAME}) says that (?P<subject>{_NAME}) (?P<type>{_NAME}) "
+    rf"(?P<object>{_NAME})(?: during (?P<conditions>{_NAMES}))?; "
+    rf"this is (?P<basis>\w+)(?:, according to (?P<sources>{_NAMES}))?\."
 )
 
 
@@ -76,14 +81,34 @@ def _list(assignment: dict[str, int]) -> str:
 
 def as_sentence(relation: Relation) -> str:
     """Every field of the relation, so that text and graph differ in format alone."""
-    during = f" during {' and '.join(relation.conditions)}" if relation.conditions else ""
-    cited = f", according to {' and '.join(relation.sources)}" if relation.sources else ""
-    claim = f"{relation.subject} {relation.type} {relation.object}{during}"
-    return f"Relation {relation.id} says that {claim}; this is {relation.basis}{cited}."
+    conditions, sources = (
+        " and ".join(map(_written, names)) for names in (relation.conditions, relation.sources)
+    )
+    during = f" during {conditions}" if conditions else ""
+    cited = f", according to {sources}" if sources else ""
+    claim = " ".join(map(_written, (relation.subject, relation.type, relation.object))) + during
+    return f"Relation {_written(relation.id)} says that {claim}; this is {relation.basis}{cited}."
 
 
 def from_sentence(sentence: str) -> Relation | None:
     if not (match := _SENTENCE.fullmatch(sentence)):
         return None
-    lists = {f: match[f].split(" and ") if match[f] else [] for f in ("conditions", "sources")}
-    return Relation.model_validate(match.groupdict() | lists)
+    try:
+        names = {f: _read(match[f]) for f in ("id", "subject", "type", "object", "basis")}
+        # Every second word of a list is its "and".
+        lists = {
+            field: list(map(_read, re.findall(_NAME, match[field] or "")[::2]))
+            for field in ("conditions", "sources")
+        }
+        return Relation.model_validate(names | lists)
+    except ValueError:  # a sentence in a user's case may only look like one of ours
+        return None
+
+
+def _written(name: str) -> str:
+    """A name of several words is quoted, or nobody could tell where it ends."""
+    return name if re.fullmatch(_WORD, name) else json.dumps(name, ensure_ascii=False)
+
+
+def _read(written: str) -> str:
+    return str(json.loads(written)) if written.startswith('"') else written

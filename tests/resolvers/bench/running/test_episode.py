@@ -5,10 +5,12 @@ import pytest
 
 from harness.causal import TOY, episode, toy_response, world_of, worlds
 from ledger.errors import InputError
+from resolvers.bench.contracts.cases import Relation
 from resolvers.bench.running.agents import BareModel, ProgramAgent
 from resolvers.bench.running.arms import difference, parse_arm
 from resolvers.bench.running.calculator import calculate
 from resolvers.bench.running.tools import Toolbox, digest
+from resolvers.bench.worlds.wording import as_sentence, from_sentence
 from resolvers.isolation import Isolation, parse_program
 
 WORLD = world_of(TOY)
@@ -140,3 +142,16 @@ def test_difference_is_labelled_by_what_was_varied(first, second, label):
 def test_unknown_change_lists_the_known_ones():
     with pytest.raises(InputError, match="no-graph"):
         parse_arm("agent+nograph")
+
+
+@pytest.mark.parametrize(
+    "name", ["disk", "full disk", 'a "b" and c', "x; this is y.", "and", "é\n"]
+)
+def test_a_relation_as_text_says_all_that_the_relation_does(name):
+    ends = {"id": name, "subject": name, "type": "causes", "object": name}
+    relation = Relation(**ends, conditions=[name, "night"], sources=["s1", name])
+    assert from_sentence(as_sentence(relation)) == relation
+
+
+def test_a_sentence_with_an_unknown_basis_is_no_relation():
+    assert from_sentence("Relation r1 says that a causes b; this is rumoured.") is None
