@@ -21,6 +21,8 @@ class History:
     commits: list[Commit]
     reports: list[str]
     results: Results
+    cut_short: bool
+    """The project has older reports, which were not read."""
 
     @property
     def suspects(self) -> list[Suspect]:
@@ -30,7 +32,9 @@ class History:
 def read_history(
     lab: Lab, repository: Repository, sha: str, limit: int = _DEFAULT_COMMITS
 ) -> History:
-    reports = list(islice(lab.every("suite_results", project=repository.project), _MAX_REPORTS))
+    newest_first = lab.every("suite_results", project=repository.project)
+    reports = list(islice(newest_first, _MAX_REPORTS))
+    cut_short = next(newest_first, None) is not None
     commits = repository.history(sha, limit, among={report["commit"] for report in reports})
     results: dict[str, dict[str, Tally]] = {commit.sha: {} for commit in commits}
     used = [report for report in reports if report["commit"] in results]
@@ -39,7 +43,7 @@ def read_history(
         for outcome, one in (("passed", Tally(passed=1)), ("failed", Tally(failed=1))):
             for test in report[outcome]:
                 tallies[test] = tallies[test] + one if test in tallies else one
-    return History(commits, [report["id"] for report in used], results)
+    return History(commits, [report["id"] for report in used], results, cut_short)
 
 
 def suspects(
@@ -63,7 +67,7 @@ def suspects(
         claims += [claim] if claim else []
         rows.append(asdict(suspect) | {"claim": claim["id"] if claim else None})
     cut = [f"Only the first {_LISTED} of {len(ranked)} are kept."] if len(ranked) > _LISTED else []
-    if len(history.reports) == _MAX_REPORTS:
+    if history.cut_short:
         cut.append(f"Only the latest {_MAX_REPORTS} imports were read.")
     report = {"suspects": rows, "total": len(ranked), "warnings": cut}
     if not ranked:

@@ -38,3 +38,14 @@ def test_no_results_is_not_the_same_as_no_suspects(history, tmp_path):
     import_results(history, git, sha, passed=["t::total"])
     id = suspects(lab_on(history), Repository(git.path))
     assert history.ask("experiment", id=id)["verdict"] == "inconclusive"
+
+
+def test_reports_that_were_left_unread_are_mentioned(history, tmp_path, monkeypatch):
+    monkeypatch.setattr("resolvers.experiments.code.suspects._MAX_REPORTS", 2)
+    git = GitRepository(tmp_path / "shop")
+    shas = [git.commit({"a.py": str(number)}) for number in range(3)]
+    for sha in shas:
+        import_results(history, git, sha, passed=["t::total"])
+    id = suspects(lab_on(history), Repository(git.path), shas[1])
+    warnings = history.ask("experiment", id=id)["report"]["warnings"]
+    assert warnings == ["Only the latest 2 imports were read."]
