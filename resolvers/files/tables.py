@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -50,9 +51,12 @@ class Table:
         return Column(self.source, self.header[positions[0]], cells, self.lines, self.separator)
 
 
-def parse_table(text: str, source: str, columns: Sequence[str], *, advice: str = "") -> Table:
+def parse_table(
+    text: str, source: str, columns: Sequence[str], *, labels: Sequence[str] = (), advice: str = ""
+) -> Table:
     """Read the table whose header names all of `columns`.
 
+    `labels` are those of them that name a series, which may well be called "count" or "total".
     `advice` ends the error for a missing column: it says where the user names the columns.
     """
     separators = _SEPARATORS
@@ -64,11 +68,12 @@ def parse_table(text: str, source: str, columns: Sequence[str], *, advice: str =
             raise _no_column(source, header_line, header, name, advice)
 
     wanted = [_positions(header, name)[0] for name in columns]
+    naming = [_positions(header, name)[0] for name in labels]
     width = len(header)
     rows: list[list[str]] = []
     lines = []
     for line, row in _rows(text, source, separator, after=header_line):
-        if row == header or _is_remark(row, width, wanted) or (not rows and _is_units(row)):
+        if row == header or _is_remark(row, width, wanted, naming) or (not rows and _is_units(row)):
             continue
         if len(row) != width:
             if any(row[width:]):
@@ -123,14 +128,14 @@ def _find_header(
     return separator, line, header
 
 
-def _is_remark(row: list[str], width: int, wanted: list[int]) -> bool:
+def _is_remark(row: list[str], width: int, wanted: list[int], naming: list[int]) -> bool:
     """Whether the row is a comment or a total, and so not data."""
     first = row[0] or next(cell for cell in row if cell)
     if first[0].isdigit():
         return False
     if first.startswith(("#", "```")) and len(row) < width:
         return True
-    if not _SUMMARY.fullmatch(first):
+    if not _SUMMARY.fullmatch(first) or row.index(first) in naming:
         return False
     # A row of data may be called "Total" too, but then its other cells are not all figures.
     others = [cell for cell in row if cell][1:]
@@ -159,7 +164,7 @@ def _positions(header: list[str], name: str) -> list[int]:
 
 
 def _fold(name: str) -> str:
-    return re.sub(r"[\s_-]+", "", name.casefold().lstrip("#"))
+    return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFC", name).casefold().lstrip("#"))
 
 
 def _no_column(source: str, line: int, header: list[str], name: str, advice: str) -> InputError:

@@ -1,5 +1,6 @@
 """Labelled series held in memory, so that one read of a source answers any number of windows."""
 
+import unicodedata
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -65,8 +66,13 @@ class SeriesSet:
             positions = [self._names.index(name) for name in names]
             index = self._indexes.setdefault(names, {})
             for values in self._series:
-                index.setdefault(tuple(values[at] for at in positions), []).append(values)
-        return self._indexes[names].get(tuple(labels[name] for name in names), [])
+                index.setdefault(_composed(values[at] for at in positions), []).append(values)
+        return self._indexes[names].get(_composed(labels[name] for name in names), [])
+
+
+def _composed(values: Iterable[str]) -> LabelValues:
+    """macOS stores an accent apart from its letter, and an agent types them as one."""
+    return tuple(unicodedata.normalize("NFC", value) for value in values)
 
 
 def within(series: Sequence[Sample], window: Window) -> Sequence[Sample]:

@@ -1,5 +1,6 @@
 """The `log` probe: matching lines of a text or JSON Lines log."""
 
+import json
 import re
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
@@ -12,7 +13,7 @@ from ledger.kinds.probe_settings import LogSettings
 from ledger.timestamps import SECOND, from_datetime
 from resolvers.files.times import WallClock, parse_time, time_zone
 from resolvers.probes.readings import Reader, Unreachable, Window
-from resolvers.probes.sources.occurrences import Occurrences
+from resolvers.probes.sources.occurrences import Occurrences, search
 from resolvers.probes.sources.rotation import LogFile, log_files, new_lines, was_rotated
 
 _DAY_S = 86_400
@@ -88,7 +89,7 @@ def _parsed(probe: LogSettings, file: LogFile, lines: Iterator[tuple[int, str]])
             message = _field(entry, probe.match_field) if probe.match_field else message
             whole = True
         else:
-            found = pattern.search(message)
+            found = search(pattern, message)
             stamp = (found[min(1, pattern.groups)] or "") if found else ""
         try:
             time = _time(stamp, probe, file)
@@ -96,7 +97,8 @@ def _parsed(probe: LogSettings, file: LogFile, lines: Iterator[tuple[int, str]])
             # Once a time has been read the settings are right, and this is only some message's
             # text. Failing on it would let whoever can get a line into the log stop the probe.
             if whole and not any_time:
-                raise Unreachable(f'{file.path}, line {number}: "{stamp[:60]}" {error}') from None
+                shown = stamp[:60].encode(errors="replace").decode()
+                raise Unreachable(f'{file.path}, line {number}: "{shown}" {error}') from None
             time = None
         any_time = any_time or time is not None
         yield _Line(time, message, fields, whole)
@@ -130,11 +132,14 @@ def _syslog_time(stamp: re.Match[str], file: LogFile) -> datetime | None:
 def _json_object(line: str) -> dict[str, Any] | None:
     if not line.startswith("{"):
         return None
-    try:
-        entry: dict[str, Any] = orjson.loads(line)
-    except orjson.JSONDecodeError:
-        return None
-    return entry
+    # The second is slower, but reads the NaN and Infinity that Python's loggers write.
+    for parse in (orjson.loads, json.loads):
+        try:
+            entry: dict[str, Any] = parse(line)
+        except (ValueError, RecursionError):
+            continue
+        return entry
+    return None
 
 
 def _field(entry: dict[str, Any], name: str) -> str:
@@ -144,4 +149,4 @@ def _field(entry: dict[str, Any], name: str) -> str:
         value = value.get(key) if isinstance(value, dict) else None
     if value is None or isinstance(value, str):
         return value or ""
-    return orjson.dumps(value).decode()
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))

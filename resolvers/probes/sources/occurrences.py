@@ -1,13 +1,33 @@
 """What the `log` and `journal` probes share: messages that match, and heartbeats between them."""
 
+import json
 import math
 import re
+import unicodedata
 from bisect import bisect_right
 from collections.abc import Mapping
 
 from ledger.kinds.probe_settings import JournalSettings, LogSettings
 from resolvers.probes.readings import Labels, Reader, Reading, Sample, Window
 from resolvers.probes.series import LabelValues, SeriesSet, within
+
+_COLOUR = re.compile(r"\x1b\[[\d;:]*[mK]")
+_JSON_ESCAPES = re.compile(r"(?:\\u[\da-fA-F]{4})+")
+
+
+def _readable(message: str) -> str:
+    """The message as a person sees it, and so as an operator writes a pattern for it."""
+    if "\x1b" in message:
+        message = _COLOUR.sub("", message)
+    if "\\u" in message:
+        message = _JSON_ESCAPES.sub(lambda escapes: json.loads(f'"{escapes[0]}"'), message)
+    return unicodedata.normalize("NFC", message)
+
+
+def search(pattern: re.Pattern[str], message: str) -> re.Match[str] | None:
+    """In the readable message or, for a pattern that names the escapes, in the message as it is."""
+    seen = _readable(message)
+    return pattern.search(seen) or (None if seen == message else pattern.search(message))
 
 
 class Occurrences:
@@ -29,13 +49,13 @@ class Occurrences:
         self._latest = -math.inf
 
     def matches(self, message: str) -> bool:
-        return bool(self._match.search(message))
+        return bool(search(self._match, message))
 
     def add(self, time: int, message: str, fields: Mapping[str, str]) -> None:
         self._latest = max(self._latest, time)
-        if self._heartbeat and self._heartbeat.search(message):
+        if self._heartbeat and search(self._heartbeat, message):
             self._heartbeats.append(time)
-        if match := self._match.search(message):
+        if match := search(self._match, message):
             found = {**match.groupdict(""), **fields}
             try:
                 value = float(found[self._value]) if self._value else 1.0

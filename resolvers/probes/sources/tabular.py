@@ -36,7 +36,7 @@ def open_csv(probe: CsvSettings, span: Window) -> Reader:
             raise error from None
 
     *_, previous, last = "", *text.rsplit("\n", 2)
-    looks_cut = len(last) < len(previous.rstrip("\r"))
+    looks_cut = len(last) < len(previous)
 
     def read(window: Window, labels: Labels) -> Reading:
         followed = series.read(Window(window.end, 2**63), labels) != Reading()
@@ -73,7 +73,9 @@ def open_sqlite(probe: SqliteSettings, span: Window) -> Reader:
 
 def _csv_series(probe: CsvSettings, text: str) -> SeriesSet:
     advice = "Set time_column, value_column and label_columns on the probe."
-    return _series(probe, parse_table(text, probe.path, _column_names(probe), advice=advice).column)
+    names = _column_names(probe)
+    table = parse_table(text, probe.path, names, labels=probe.label_columns, advice=advice)
+    return _series(probe, table.column)
 
 
 def _series(probe: CsvSettings, column: Callable[[str], Column]) -> SeriesSet:

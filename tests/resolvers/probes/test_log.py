@@ -148,3 +148,30 @@ def test_an_archive_older_than_the_window_is_not_opened(log, probe):
     os.utime(old, (0, 0))
     log.write_text(lines(0, 600))
     assert measured(probe, "count", 0, 300) == 0
+
+
+def test_a_coloured_line_keeps_its_own_time_and_value(log, probe):
+    coloured = f"\x1b[2m{stamp(310)}\x1b[0m \x1b[1;31mERROR\x1b[m took \x1b[35m12\x1b[0m ms\n"
+    log.write_text(lines(0, 301) + coloured + lines(330, 660))
+    probe["match"] = r"ERROR took (?P<value>\d+) ms"
+    assert measured(probe, "sum", 0, 300) == 0
+    assert measured(probe, "sum", 300, 600) == 12
+    assert measured({**probe, "match": r"\x1b\[1;31m"}, "count", 300, 600) == 1
+
+
+@pytest.mark.parametrize(
+    "spelling", ["café > 🔥", "cafe\u0301 > 🔥", r"caf\u00e9 \u003e \ud83d\udd25"]
+)
+def test_a_message_matches_however_its_logger_spelled_it(log, probe, spelling):
+    log.write_text(f'{{"time": "{stamp(10)}", "msg": "{spelling}"}}\n' + lines(30, 600))
+    assert measured({**probe, "match": "café > 🔥"}, "count", 0, 300) == 1
+
+
+def test_a_json_line_with_nan_or_infinity_is_still_read(log, probe):
+    values = {10: float("inf"), 70: float("nan"), 80: 5, 130: 1}
+    log.write_text(
+        "".join(json.dumps({"time": stamp(at), "ms": ms}) + "\n" for at, ms in values.items())
+    )
+    probe |= {"match": "ms", "value_field": "ms"}
+    assert measured(probe, "max", 0, 75) == "a sample is infinite"
+    assert measured(probe, "max", 60, 120) == 5

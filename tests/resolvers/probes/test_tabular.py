@@ -108,3 +108,12 @@ def test_a_row_that_is_still_being_written_is_waited_for(probe_of):
         print("5", file=file)
         assert observed(probe, 0, 60).complete
         assert measured(probe, "max", 0, 60) == 95
+
+
+@pytest.mark.parametrize(
+    ("written", "asked"), [("count", "count"), ("Total", "Total"), ("mu\u0308ller", "müller")]
+)
+def test_a_series_is_found_whatever_its_label_looks_like(probe_of, written, asked):
+    rows = [(name, stamp(30), value) for name, value in (("other", 1), (written, 7))]
+    probe = probe_of(["name", "timestamp", "value"], *rows, label_columns=["name"])
+    assert measured(probe, "max", 0, 60, {"name": asked}) == 7
