@@ -99,7 +99,7 @@ def _span(span: dict[str, Any], service: str | None) -> Span:
         trace=_hex(span, "traceId", 16),
         id=_hex(span, "spanId", 8),
         parent=parent if parent.strip("0") else None,
-        name=str(span.get("name", "")),
+        name=str(span.get("name") or ""),
         start=_nanoseconds(span, "startTimeUnixNano"),
         end=_nanoseconds(span, "endTimeUnixNano"),
         service=service,

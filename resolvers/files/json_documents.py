@@ -20,6 +20,11 @@ class Placed(NamedTuple):
     value: Any
 
 
+def is_named_json(name: str) -> bool:
+    """Whether a file that does not start like JSON is broken JSON, and not some other format."""
+    return name.lower().endswith((".json", ".jsonl", ".ndjson"))
+
+
 def read_documents(text: str, name: str) -> list[Placed]:
     """Each top-level value. Raises InputError that names the line."""
     return list(_Scanner(text, name).values(open_arrays=False))

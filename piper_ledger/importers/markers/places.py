@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ledger.errors import InputError
 from ledger.timestamps import parse_time
-from resolvers.files.json_documents import read_documents
+from resolvers.files.json_documents import is_named_json, read_documents
 
 # Markdown can begin with a bracket too, but not with these.
 _JSON = re.compile(r'\s*(\{\s*["}]|\[[\s\[]*(\{|\]\s*$))')
@@ -22,7 +22,7 @@ class Place(NamedTuple):
 
 def read_places(text: str, name: str, url: str | None) -> list[Place]:
     """GitHub's JSON gives a place for each body in it. Any other text is one place, at `url`."""
-    if not _JSON.match(text) and not name.lower().endswith((".json", ".jsonl", ".ndjson")):
+    if not _JSON.match(text) and not is_named_json(name):
         return [Place(url or _by_content(text), text)]
     documents = [document.value for document in read_documents(text, name)]
     places = github_places(documents)

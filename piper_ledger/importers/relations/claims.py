@@ -152,7 +152,7 @@ def _types(column: Column, given: Mapping[str, str]) -> list[str]:
 
 
 def _sign(column: Column, index: int) -> int | None:
-    cell = unwrapped(column.cells[index])
+    cell = unwrapped(column.cells[index]).replace("\u2212", "-")
     try:
         return read_sign(cell)  # first, since "-" is a sign here and not a blank
     except ValueError as error:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ledger.errors import InputError
-from resolvers.files.json_documents import read_items
+from resolvers.files.json_documents import is_named_json, read_items
 from resolvers.files.tables import Table, parse_table
 
 _SQLITE = b"SQLite format 3\0"
@@ -48,7 +48,7 @@ def from_sqlite(path: Path, name: str | None) -> Rows:
 
 def from_text(text: str, source: str, name: str | None, columns: Sequence[str]) -> Rows:
     """`columns` are those by which a CSV file's header is found."""
-    if not text.lstrip().startswith(("[", "{")):
+    if not text.lstrip().startswith(("[", "{")) and not is_named_json(source):
         return Rows(parse_table(text, source, columns, advice=ADVICE), "line")
     items = [placed.value for placed in read_items(text, source)]
     if len(items) == 1 and isinstance(whole := items[0], dict):

@@ -140,3 +140,14 @@ def test_a_graph_with_no_types_needs_to_be_told_what_its_edges_mean(site):
 def test_a_wrong_mapping_is_named(site, tmp_path, words, advice):
     message = load(site, save(tmp_path / "graph.db"), *TYPES, *words, status=2)["error"]["message"]
     assert advice in message
+
+
+def test_broken_json_is_not_taken_for_a_table(site, tmp_path):
+    path = save(tmp_path / "graph.json")
+    path.write_text("// exported today\n" + path.read_text())
+    assert "line 1: not JSON" in load(site, path, *TYPES, status=2)["error"]["message"]
+
+
+def test_a_typeset_minus_is_a_sign(site):
+    site.json("import", "relations", "-", input="subject,type,object,sign\na,causes,b,\u22121\n")
+    assert site.json("log", "--kind", "claim")["items"][0]["body"]["relation"]["sign"] == -1

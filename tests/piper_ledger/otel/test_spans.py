@@ -14,6 +14,8 @@ from opentelemetry.trace import set_span_in_context
 
 from harness.agents import recorded
 from piper_ledger import SpanExporter
+from piper_ledger.agent.scrubbing import Scrubber
+from piper_ledger.otel.otlp import otlp_events
 
 CHAT = {
     "gen_ai.operation.name": "chat",
@@ -132,3 +134,11 @@ def test_import_links_a_trace(site):
 def test_bad_file_is_explained(new_site, spoil, message):
     result = new_site.run("import", "otlp", "-", input=spoil(traced()))
     assert (result.status, message in result.err) == (2, True), result.err
+
+
+def test_a_span_whose_name_is_null_has_none():
+    document = json.loads(as_json(traced()))
+    for span in document["resourceSpans"][0]["scopeSpans"][0]["spans"]:
+        span["name"] = None
+    events = otlp_events(json.dumps(document).encode(), "traces.json", None, Scrubber())
+    assert {e["body"]["text"] for _, e in events if e["body"].get("role") == "span"} == {""}
