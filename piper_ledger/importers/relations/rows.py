@@ -1,13 +1,12 @@
 """A graph's edges as one table of text, from SQLite, JSON or CSV."""
 
 import json
-import sqlite3
 from collections.abc import Sequence
-from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ledger.errors import InputError
+from resolvers.files.databases import quoted, reading, table_names
 from resolvers.files.json_documents import is_named_json, read_items
 from resolvers.files.tables import Table, parse_table
 
@@ -31,19 +30,11 @@ def is_sqlite(path: Path) -> bool:
 
 
 def from_sqlite(path: Path, name: str | None) -> Rows:
-    try:
-        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as db:
-            db.execute("PRAGMA trusted_schema = OFF")
-            listed = db.execute(
-                "SELECT name FROM sqlite_schema "
-                "WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*' ORDER BY name"
-            )
-            name = _choose([row[0] for row in listed], name, str(path), "table")
-            cursor = db.execute('SELECT * FROM "{}"'.format(name.replace('"', '""')))
-            header = [column[0] for column in cursor.description]
-            return _rows(f"{path}, {name}", header, cursor.fetchall(), "row")
-    except sqlite3.Error as error:
-        raise InputError(f"{path}: {error}. It must be a database that can be read") from None
+    with reading(path) as db:
+        name = _choose(table_names(db), name, str(path), "table")
+        cursor = db.execute(f"SELECT * FROM {quoted(name)}")
+        header = [column[0] for column in cursor.description]
+        return _rows(f"{path}, {name}", header, cursor.fetchall(), "row")
 
 
 def from_text(text: str, source: str, name: str | None, columns: Sequence[str]) -> Rows:

@@ -3,7 +3,6 @@
 import sqlite3
 import time
 from collections.abc import Callable
-from contextlib import closing
 from dataclasses import replace
 from datetime import UTC
 from pathlib import Path
@@ -12,6 +11,7 @@ from ledger.errors import InputError
 from ledger.kinds.probe_settings import CsvSettings, SqliteSettings
 from ledger.timestamps import from_datetime
 from resolvers.files.columns import Column
+from resolvers.files.databases import quoted, reading, table_names
 from resolvers.files.numbers import read_numbers
 from resolvers.files.tables import parse_table
 from resolvers.files.text import read_text
@@ -51,17 +51,10 @@ def open_sqlite(probe: SqliteSettings, span: Window) -> Reader:
     if not path.is_file():
         raise InputError(f"{path}: no such file. Check the path.")
     names = _column_names(probe)
-    try:
-        with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as db:
-            db.execute("PRAGMA trusted_schema = OFF")
-            _check_columns(db, probe)
-            selected = ", ".join(map(_quoted, names))
-            rows = db.execute(f"SELECT {selected} FROM {_quoted(probe.table)}").fetchall()
-    except sqlite3.Error as error:
-        raise InputError(
-            f"{path}: {error}. It must be a SQLite database that this account can read, "
-            "with its -wal and -shm files if it is in WAL mode."
-        ) from None
+    with reading(path) as db:
+        _check_columns(db, probe)
+        selected = ", ".join(map(quoted, names))
+        rows = db.execute(f"SELECT {selected} FROM {quoted(probe.table)}").fetchall()
 
     def column(name: str) -> Column:
         position = names.index(name)
@@ -114,10 +107,9 @@ def _check_columns(db: sqlite3.Connection, probe: SqliteSettings) -> None:
         name for (name,) in db.execute("SELECT name FROM pragma_table_xinfo(?)", [probe.table])
     ]
     if not found:
-        tables = db.execute("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')")
         raise InputError(
             f'{probe.path}: no table "{probe.table}". '
-            f"Found: {', '.join(name for (name,) in tables)}. Set table on the probe."
+            f"Found: {', '.join(table_names(db))}. Set table on the probe."
         )
     for name in _column_names(probe):
         if name.lower() not in map(str.lower, found):
@@ -125,7 +117,3 @@ def _check_columns(db: sqlite3.Connection, probe: SqliteSettings) -> None:
                 f'{probe.path}, {probe.table}: no column "{name}". Found: {", ".join(found)}. '
                 "Set time_column, value_column and label_columns on the probe."
             )
-
-
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
