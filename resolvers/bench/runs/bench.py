@@ -1,7 +1,6 @@
 """A run's life on the ledger: plan, manifest, result and comparison, in that order."""
 
 import hashlib
-import math
 import platform
 import secrets
 from collections.abc import Callable, Sequence
@@ -19,18 +18,17 @@ from resolvers.bench.comparing.verdict import compare, tabulate
 from resolvers.bench.contracts.cases import BENCH_VERSION, Case
 from resolvers.bench.contracts.keys import GENERATOR_VERSION, SCORER_VERSION, World
 from resolvers.bench.running.arms import parse_arm
-from resolvers.bench.running.episode import play
 from resolvers.bench.running.tools import digest
 from resolvers.bench.runs import live_ledger
 from resolvers.bench.runs.files import ID_PREFIX, BenchFiles, RunFiles, Start
+from resolvers.bench.runs.playing import Progress, play_all
 from resolvers.bench.runs.setup import Setup
-from resolvers.bench.scoring.summary import Episode, mark_episode, summarise
+from resolvers.bench.scoring.summary import summarise
 from resolvers.bench.worlds.cohorts import CANARY_FAMILIES, Seed, cohort_seed
 from resolvers.bench.worlds.generator import generate, world_from_case
 from resolvers.isolation import Assurance, Isolation
 
-SOURCE = "bench"
-Progress = Callable[[int, int], None]
+_SOURCE = "bench"
 
 
 def full_id(id: str) -> str:
@@ -53,7 +51,7 @@ class Bench:
         event = {
             "kind": kind,
             "id": id,
-            "source": SOURCE,
+            "source": _SOURCE,
             "body": body.model_dump(exclude={"meta"}),
         }
         links = {"about": about, "parents": [on], "support": [[on]]} if on else {}
@@ -126,7 +124,7 @@ class Bench:
             plan = Plan.model_validate(entry["plan"]["body"]) if entry["plan"] else None
             now = self.assess(start.setup, manifest.arms)
             isolation = self.isolate(start.setup)
-            episodes = _play(files, manifest, plan, start.setup, isolation, progress)
+            episodes = play_all(files, manifest, plan, start.setup, isolation, progress)
             uid = isolation.uid if manifest.programs else None
             result = Result(
                 meta=None,
@@ -198,44 +196,6 @@ def _require_same_run(manifest: Run, setup: Setup, files: RunFiles) -> None:
         raise Refusal("conflict", "the agent has changed since this run began. Start a new run.")
     if manifest.versions["scorer"] != SCORER_VERSION:
         raise Refusal("conflict", "the scorer has changed since this run began. Start a new run.")
-
-
-def _play(
-    files: RunFiles,
-    manifest: Run,
-    plan: Plan | None,
-    setup: Setup,
-    isolation: Isolation,
-    progress: Progress,
-) -> list[Episode]:
-    agents = {arm: setup.agent(arm, isolation) for arm in map(parse_arm, manifest.arms)}
-    worlds, extract = files.worlds(), setup.extract(isolation)
-    done = {(each.case_id, each.arm): each.without_messages() for each in files.episodes()}
-    looks, sample = plan.looks if plan else 1, manifest.sample
-    stops = {sample.skins * math.ceil(sample.worlds * look / looks) for look in range(1, looks)}
-    episodes: list[Episode] = []
-    for number, world in enumerate(worlds, 1):
-        production = None
-        # The arms take turns in each world, so that a provider's drift falls on all alike.
-        for arm, agent in agents.items():
-            if not (episode := done.get((world.case.case_id, arm.name))):
-                hidden = world.key.hidden
-                if arm.production and hidden.relations:
-                    production = production or hidden.model_copy(
-                        update={"relations": extract(world)}
-                    )
-                    hidden = production
-                transcript = play(agent, world.case, hidden, arm, setup.instruction)
-                files.add(episode := mark_episode(world, arm.name, transcript))
-            episodes.append(episode.without_messages())
-            progress(len(episodes), len(worlds) * len(agents))
-        if (
-            plan
-            and number in stops
-            and compare(plan, tabulate(plan, episodes)).verdict != "inconclusive"
-        ):
-            break
-    return episodes
 
 
 def _caveats(entry: dict[str, Any], plan: Plan, preregistered: bool) -> list[str]:

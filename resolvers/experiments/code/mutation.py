@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from resolvers.experiments.code.junit import file_of
 from resolvers.experiments.code.mutants import Mutant
+from resolvers.experiments.code.node_ids import file_of
 from resolvers.experiments.code.rates import (
     Tally,
     chance_explains,

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from ledger.errors import InputError
-from resolvers.experiments.code.junit import file_of, node_id, reported_name
+from resolvers.experiments.code.node_ids import file_of, node_id, reported_name
 from resolvers.experiments.code.rates import (
     Tally,
     chance_explains,
