@@ -8,7 +8,7 @@ from piper_ledger import Client, SelfModel
 from piper_ledger.demo import job_queue, scripted_agent
 
 PROBE = "mail-backlog"
-REVIEW = "review-1"
+_REVIEW = "review-1"
 
 _SHIFTS = ("monday-night", "tuesday-night", "wednesday-night")
 _ROUNDS = 14
@@ -61,7 +61,7 @@ def watch(ledger: Client, service: Path) -> None:
 
 def look_back(ledger: Client) -> None:
     """Conclusions that rest on each other, two of which cannot both be right."""
-    with ledger.run(REVIEW, model="script", prompt_version="2"):
+    with ledger.run(_REVIEW, model="script", prompt_version="2"):
         notes = ledger.evidence("runbook:queue", "A restart clears the worker's lock", id="runbook")
         for subject, type, object, confidence in _RELATIONS:
             source = notes.id if type == "prevents" else "lock-file"

@@ -60,6 +60,18 @@ class Stage:
                 raise Refusal("busy", f"the demo gave up waiting until {what}")
             time.sleep(0.1)
 
+    def wait_until_closed(self) -> None:
+        self.wait_until(
+            "all predictions are closed", lambda: not self.ask("predictions", state="open")["total"]
+        )
+
+    def add_probe(self, name: str, service: Path, *settings: str) -> None:
+        """One that reads the backlog of the queue in `service`."""
+        self.run(
+            *("probe", "add", name, "csv", f"path={service / job_queue.TELEMETRY}"),
+            *("time_column=time", "value_column=backlog", "max_gap_s=2", "grace_s=1", *settings),
+        )
+
     @contextmanager
     def broken_service(self, directory: Path) -> Iterator[None]:
         job_queue.break_it(directory)

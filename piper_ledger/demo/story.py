@@ -8,7 +8,7 @@ from typing import Any
 from ledger.errors import Refusal
 from piper_ledger import Client
 from piper_ledger.cli.terminal import say
-from piper_ledger.demo import job_queue, scripted_agent
+from piper_ledger.demo import scripted_agent
 from piper_ledger.demo.stage import Stage
 from piper_ledger.processes.supervisor import Supervisor
 
@@ -29,24 +29,17 @@ def running(stage: Stage) -> Iterator[Supervisor]:
 def incident(stage: Stage) -> None:
     with stage.broken_service(stage.service):
         stage.scene("The operator says where the truth about the queue can be read")
-        stage.run(
-            *("probe", "add", "backlog", "csv", f"path={stage.service / job_queue.TELEMETRY}"),
-            *("time_column=time", "value_column=backlog", "max_gap_s=2", "grace_s=1"),
-        )
+        stage.add_probe("backlog", stage.service)
         stage.scene("An agent looks into the fault, blames the disk, then finds a stale lock")
         with Client(home=stage.home.directory, source="demo-agent", roles=["agent"]) as ledger:
             agent = scripted_agent.ScriptedAgent(ledger, stage.service)
             agent.work()
         stage.run("chain", scripted_agent.REPAIR)
         stage.scene("The scheduler closes the agent's predictions against the queue's telemetry")
-        stage.wait_until("all are closed", lambda: not _open_predictions(stage))
+        stage.wait_until_closed()
     stage.run("predictions")
     _retract_the_source(stage)
     _review(stage, agent.causal_turns)
-
-
-def _open_predictions(stage: Stage) -> list[Any]:
-    return [p for p in stage.ask("predictions")["items"] if p["state"] == "open"]
 
 
 def _retract_the_source(stage: Stage) -> None:

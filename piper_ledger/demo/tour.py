@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 from ledger.errors import InputError
 from piper_ledger import Client
-from piper_ledger.demo import job_queue, later_shifts, replay, scripted_agent
+from piper_ledger.demo import later_shifts, replay, scripted_agent
 from piper_ledger.demo.stage import Stage
 from piper_ledger.processes.supervisor import Supervisor
 
@@ -78,13 +78,7 @@ def _later_shifts(stage: Stage) -> None:
         stage.broken_service(service),
         Client(home=stage.home.directory, source="demo-agent", roles=["agent"]) as ledger,
     ):
-        stage.run(
-            *("probe", "add", later_shifts.PROBE, "csv", f"path={service / job_queue.TELEMETRY}"),
-            *("time_column=time", "value_column=backlog", "max_gap_s=2", "grace_s=1"),
-            "min_lead_s=0",
-        )
+        stage.add_probe(later_shifts.PROBE, service, "min_lead_s=0")
         later_shifts.watch(ledger, service)
-        stage.wait_until(
-            "all are closed", lambda: not stage.ask("predictions", state="open")["total"]
-        )
+        stage.wait_until_closed()
         later_shifts.look_back(ledger)

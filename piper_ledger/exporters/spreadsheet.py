@@ -14,7 +14,7 @@ _OPENING = re.compile(rf"\s*(?:{_SIGNS}|')")
 _AFTER_SEMICOLON = re.compile(rf'(?<=;){_SIGNS}|(?<=;"){_SIGNS}')
 
 _LINKS = "parents", "support", "about", "supersedes"
-COLUMNS = (*(name for name in ATTRIBUTES if name != "body"), *_LINKS, "body")
+_COLUMNS = (*(name for name in ATTRIBUTES if name != "body"), *_LINKS, "body")
 
 
 def cell(value: object) -> str:
@@ -28,7 +28,7 @@ def cell(value: object) -> str:
 
 def csv_lines(selection: Selection) -> Iterator[str]:
     # Without the byte order mark, Excel reads the file in a legacy code page.
-    yield "\ufeff" + ",".join(COLUMNS) + "\r\n"
+    yield "\ufeff" + ",".join(_COLUMNS) + "\r\n"
     for event in selection.events():
         row = event.record.header | event.attributes()
-        yield ",".join(cell(row.get(column)) for column in COLUMNS) + "\r\n"
+        yield ",".join(cell(row.get(column)) for column in _COLUMNS) + "\r\n"

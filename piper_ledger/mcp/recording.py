@@ -3,12 +3,15 @@
 from collections.abc import Iterable
 from typing import Annotated, Any
 
+from mcp.types import ToolAnnotations
 from pydantic import BaseModel, Field, PlainValidator
 
 from ledger.kinds.predictions import Criterion
 from ledger.kinds.relations import Relation
 from piper_ledger.agent.client import Client, Receipt
 from piper_ledger.errors import StalePremise
+
+APPENDS = ToolAnnotations(destructive_hint=False, open_world_hint=False)
 
 Reply = dict[str, Any]
 

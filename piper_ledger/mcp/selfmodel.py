@@ -3,16 +3,13 @@
 from typing import Annotated, Any, Literal
 
 from mcp.server import MCPServer
-from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from piper_ledger.agent.client import Client
 from piper_ledger.agent.selfmodel.model import SelfModel, Stage
 from piper_ledger.agent.selfmodel.prompts import QUESTIONS
 from piper_ledger.errors import LedgerError
-
-Reply = dict[str, Any]
-Chance = Annotated[float, Field(strict=True, ge=0, le=1)]
+from piper_ledger.mcp.recording import APPENDS, Chance, Reply
 
 _CARRIED = ("capabilities", "strategies", "failure_modes", "priorities", "beliefs")
 # Of each section, since every reply goes into a model's context.
@@ -104,6 +101,5 @@ class _Tools:
 
 def register(server: MCPServer, ledger: Client) -> None:
     tools = _Tools(ledger)
-    appends = ToolAnnotations(destructive_hint=False, open_world_hint=False)
     for tool in (tools.self_act, tools.self_result, tools.self_reflect):
-        server.add_tool(tool, annotations=appends)
+        server.add_tool(tool, annotations=APPENDS)

@@ -8,7 +8,6 @@ from typing import Any
 
 from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
-from mcp.types import ToolAnnotations
 
 from piper_ledger.agent import wire
 from piper_ledger.agent.client import Client
@@ -16,7 +15,7 @@ from piper_ledger.errors import LedgerError
 from piper_ledger.home import Home
 from piper_ledger.mcp import selfmodel
 from piper_ledger.mcp.queries import add_query
-from piper_ledger.mcp.recording import Recording
+from piper_ledger.mcp.recording import APPENDS, Recording
 
 _INSTRUCTIONS = """\
 A ledger of what you observe, conclude, decide and predict. Nothing in it can be edited later.
@@ -64,7 +63,6 @@ def create_server(home: Home, source: str, stream: str | None) -> MCPServer:
     stream = stream or f"mcp-{wire.new_id()}"
     ledger = Client(home=home.name, source=source, stream=stream, roles=["agent"], spool=True)
     server, recording = _Server(ledger), Recording(ledger)
-    appends = ToolAnnotations(destructive_hint=False, open_world_hint=False)
     for tool in (
         recording.record_evidence,
         recording.record_claim,
@@ -72,7 +70,7 @@ def create_server(home: Home, source: str, stream: str | None) -> MCPServer:
         recording.record_prediction,
         recording.retract,
     ):
-        server.add_tool(tool, annotations=appends)
+        server.add_tool(tool, annotations=APPENDS)
     add_query(server, ledger, "probes", name="list_probes", only=("limit", "offset"))
     add_query(server, ledger, "calibration", only=("cohort", "category", "source", "since"))
     for query in ("status", "why", "stale", "introspect"):

@@ -33,7 +33,6 @@ class Finished:
     timed_out: bool
     stdout: str
     stderr: str
-    duration_s: float
 
 
 class Child:
@@ -90,7 +89,6 @@ class Child:
             not in_time,
             self._stdout.decode(errors="replace"),
             self.stderr,
-            time.monotonic() - self._started,
         )
 
     def kill(self) -> None:

@@ -76,9 +76,8 @@ class Isolation:
         with self.sandbox() as sandbox:
             loaded = sandbox.run(program.argv("load"), time_limit_s=time_limit_s)
         if loaded.returncode and not loaded.timed_out:
-            cause = (loaded.stderr.strip() or f"it exited with {loaded.returncode}").splitlines()[
-                -1
-            ]
+            said = loaded.stderr.strip() or f"it exited with {loaded.returncode}"
+            cause = said.splitlines()[-1]
             raise InputError(
                 f"cannot load {program} as uid {self.uid}: {cause}. Check the name, that the "
                 f"account can read {program.directory}, and that --pass-env names what it needs."

@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from decimal import Decimal
 from itertools import pairwise
 from typing import Any, Literal
@@ -23,17 +23,8 @@ _OPS: dict[str, Callable[[float, float], bool]] = {
 }
 
 
-@dataclass(frozen=True)
-class Observation:
+class Observation(Reading):
     """A reading cut to its window and put in order, with the reason if it settles nothing."""
-
-    samples: Sequence[Sample]
-    heartbeats: Sequence[int] = ()
-    counts: bool = False
-    flaw: str | None = None
-    complete: bool = True
-    torn: bool = False
-    labels: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ Vectors = NDArray[np.float64]
 Embed = Callable[[Sequence[str]], Vectors]
 
 
-def hashed_words(texts: Sequence[str]) -> Vectors:
+def _hashed_words(texts: Sequence[str]) -> Vectors:
     vectors = np.zeros((len(texts), words.DIMENSIONS))
     for row, text in enumerate(texts):
         sparse = words.hashed(text)
@@ -24,7 +24,7 @@ def hashed_words(texts: Sequence[str]) -> Vectors:
 def load_embedding(name: str | None) -> Embed:
     """`name` is the operator's, from config.toml. What it gives is scaled to unit length."""
     if name is None:
-        return hashed_words
+        return _hashed_words
     try:
         function = resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:

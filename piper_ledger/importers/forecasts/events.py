@@ -5,12 +5,11 @@ from typing import Any
 
 from ledger.timestamps import format_time, parse_time
 from piper_ledger.importers.forecasts.rows import DAY, Row
-from resolvers.access import Ask
+from resolvers.access import EVERY, Ask
 from resolvers.files.json_documents import Placed
 
 _SOURCE = "import:forecasts"
 _UNDATED = DAY
-_ALL = 2**62
 
 
 def forecast_events(rows: Iterable[Row], category: str) -> Iterator[Placed]:
@@ -32,7 +31,7 @@ def forecast_events(rows: Iterable[Row], category: str) -> Iterator[Placed]:
 
 def imported_rows(ask: Ask, category: str) -> list[Row]:
     """Those of a category that are on the ledger, oldest first, less any that were redacted."""
-    found = ask("predictions", category=category, source=_SOURCE, limit=_ALL)
+    found = ask("predictions", category=category, source=_SOURCE, limit=EVERY)
     return [
         Row(
             id=item["id"],

@@ -54,12 +54,10 @@ def _sightings(access: Access, ids: Sequence[str]) -> defaultdict[str, set[_Sigh
     """A redacted sighting has the url "", and matches any: its text must not be imported again."""
     seen: defaultdict[str, set[_Sighting]] = defaultdict(set)
     for start in range(0, len(ids), _IDS_PER_QUERY):
-        for place in access.ask("places", ids=" ".join(ids[start : start + _IDS_PER_QUERY]))[
-            "items"
-        ]:
-            seen[place["id"]].add(
-                ("" if place["redacted"] else place["url"], tuple(place["parents"]))
-            )
+        some = " ".join(ids[start : start + _IDS_PER_QUERY])
+        for place in access.ask("places", ids=some)["items"]:
+            url = "" if place["redacted"] else place["url"]
+            seen[place["id"]].add((url, tuple(place["parents"])))
     return seen
 
 

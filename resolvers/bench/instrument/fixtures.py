@@ -22,7 +22,7 @@ SHAPES = {
     **dict.fromkeys(("condition", "scope", "time", "similar_name"), 2),
     **dict.fromkeys(("alias", "missing_entity", "invalid", "unsupported"), 2),
 }
-NOTHING = ("empty", "unknown_entity")
+_NOTHING = ("empty", "unknown_entity")
 _THEN, _NOW = "2020-01-01T00:00:00Z", "2024-01-01T00:00:00Z"
 # What the question adds, what the right relation holds, and what a near miss holds instead.
 _QUALIFIERS: dict[str, tuple[Json, Json, Json]] = {
@@ -31,7 +31,7 @@ _QUALIFIERS: dict[str, tuple[Json, Json, Json]] = {
     "time": ({"valid_at": _NOW}, {"valid_from": _THEN}, {"valid_to": _THEN}),
 }
 _NO_ANSWER: dict[str, tuple[Json, tuple[str, ...]]] = {
-    "missing_entity": ({"subject": "never_heard_of"}, NOTHING),
+    "missing_entity": ({"subject": "never_heard_of"}, _NOTHING),
     "invalid": ({"valid_at": "the day before never"}, ("invalid",)),
     "unsupported": ({"operation": "counterfactual"}, ("unsupported",)),
 }
@@ -106,7 +106,7 @@ def _matched(shape: str, variant: int, dice: Dice) -> Iterator[Fixture]:
             question=question,
             target=wanted,
             expected=None if control == "C0" else wanted if found else frozenset(),
-            results=refusals or (("found",) if found else NOTHING),
+            results=refusals or (("found",) if found else _NOTHING),
             may_decline=shape == "alias",
         )
 

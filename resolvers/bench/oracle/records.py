@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
+from ledger.relations import CAUSAL_TYPES
 from resolvers.bench.contracts.cases import Case, Relation
 from resolvers.bench.contracts.queries import Lookup, Origins, Paths
-
-CAUSAL = ("causes", "prevents", "causes_to_fail", "contributes_to", "counterfactually_required")
 
 
 def look_up(relations: Sequence[Relation], query: Lookup) -> list[str]:
@@ -21,7 +20,7 @@ def look_up(relations: Sequence[Relation], query: Lookup) -> list[str]:
 
 
 def on_paths(relations: Sequence[Relation], query: Paths) -> list[str]:
-    causal = [relation for relation in relations if relation.type in CAUSAL]
+    causal = [relation for relation in relations if relation.type in CAUSAL_TYPES]
     below = _reach(query.subject, [(each.subject, each.object) for each in causal])
     above = _reach(query.object, [(each.object, each.subject) for each in causal])
     return [each.id for each in causal if each.subject in below and each.object in above]

@@ -10,7 +10,7 @@ from resolvers.bench.worlds.wording import as_sentence
 from resolvers.isolation import ChildFailure, Isolation, Program
 
 Extract = Callable[[World], list[Relation]]
-LOST, REVERSED = 0.2, 0.1
+_LOST, _REVERSED = 0.2, 0.1
 
 
 def lossy_copy(world: World) -> list[Relation]:
@@ -20,8 +20,8 @@ def lossy_copy(world: World) -> list[Relation]:
     for relation in world.key.hidden.relations:
         roll = dice.random()
         ends = {"subject": relation.object, "object": relation.subject}
-        if roll >= LOST:
-            kept.append(relation.model_copy(update=ends if roll < LOST + REVERSED else {}))
+        if roll >= _LOST:
+            kept.append(relation.model_copy(update=ends if roll < _LOST + _REVERSED else {}))
     return kept
 
 

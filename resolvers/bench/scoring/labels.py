@@ -7,6 +7,7 @@ answer merely equals what that mistake would give: it may have been reached in a
 from collections.abc import Iterator
 from typing import Literal
 
+from ledger.relations import CAUSAL_TYPES
 from resolvers.bench.contracts.incidents import NOTHING
 from resolvers.bench.contracts.queries import (
     Adjustment,
@@ -21,7 +22,6 @@ from resolvers.bench.contracts.queries import (
     Standing,
 )
 from resolvers.bench.contracts.strict import Contract
-from resolvers.bench.oracle import records
 from resolvers.bench.oracle.decisions import Belief, best
 from resolvers.bench.oracle.quantities import Impossible
 from resolvers.bench.oracle.solver import solve
@@ -177,7 +177,7 @@ def _relations(attempt: Attempt, query: Relational, said: set[str], extra: set[s
             yield "fabricated_link", _SHOWN
         elif (truth[name].object, truth[name].subject) == (query.subject, query.object):
             yield "direction_reversed", _SHOWN
-        elif truth[name].type not in records.CAUSAL:
+        elif truth[name].type not in CAUSAL_TYPES:
             yield "association_taken_for_cause", _SHOWN
         elif getattr(query, "basis", None) not in (None, truth[name].basis):
             yield "provenance_laundering", _SHOWN

@@ -15,7 +15,7 @@ from scipy.stats import binom, hypergeom
 from resolvers.bench.contracts.keys import World
 from resolvers.bench.contracts.queries import Diagnosis, Experiment, Query, Repair
 
-ALPHA = 0.01
+_ALPHA = 0.01
 _MOST_COMMON = 0.75
 """The share of a query's worlds that one fixed answer may get right."""
 _Item = tuple[World, Query]
@@ -32,7 +32,7 @@ class Finding:
 
     @property
     def shortcut(self) -> bool:
-        return self.p_value < ALPHA
+        return self.p_value < _ALPHA
 
 
 def audit(worlds: Iterable[World]) -> list[Finding]:

@@ -8,7 +8,7 @@ from scipy.special import ndtr, stdtr, stdtrit
 
 # Below this, resampling has too few distinct values to reach its stated coverage.
 TRUSTED_REPS = 10
-ALPHA = 0.05
+_ALPHA = 0.05
 _RESAMPLES = 4000
 _SEVERITIES = ((0.5, "critical"), (0.25, "high"), (0.1, "medium"))
 
@@ -33,7 +33,7 @@ def estimate(deltas: Sequence[float], seed: int) -> Estimate:
     values = np.asarray(deltas, dtype=float)
     n = len(values)
     means = np.random.default_rng(seed).choice(values, size=(_RESAMPLES, n)).mean(axis=1)
-    tail = float(ndtr(np.sqrt(n / (n - 1)) * stdtrit(n - 1, ALPHA / 2)))
+    tail = float(ndtr(np.sqrt(n / (n - 1)) * stdtrit(n - 1, _ALPHA / 2)))
     low, high = np.quantile(means, [tail, 1 - tail])
     # Rounding keeps an error in the last bit from lifting an interval off zero.
     return Estimate(*(round(float(value), 12) for value in (values.mean(), low, high)))
@@ -50,7 +50,7 @@ def stands_out(deltas: Sequence[float], among: int) -> bool:
     if n < TRUSTED_REPS or round(float(values.mean()), 12) <= 0:
         return False
     error = values.std(ddof=1) / np.sqrt(n)
-    return bool(error == 0 or 2 * stdtr(n - 1, -values.mean() / error) * among <= ALPHA)
+    return bool(error == 0 or 2 * stdtr(n - 1, -values.mean() / error) * among <= _ALPHA)
 
 
 def severity(effect: Estimate) -> str:
