@@ -1,19 +1,17 @@
 """The ways out. An alert travels as one JSON object, and never through a shell or a URL."""
 
-import http.client
 import json
 import os
 import signal
 import socket
 import subprocess
 from collections.abc import Callable, Mapping
-from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 from ledger.errors import InputError
+from piper_ledger import posting
 from piper_ledger.alerting.settings import AlertSettings, webhook_url
 from piper_ledger.home import Home
 from resolvers.files.text import read_text
@@ -61,22 +59,18 @@ def _run(home: Home, settings: AlertSettings, alert: Mapping[str, Any]) -> None:
 
 
 def _post(home: Home, settings: AlertSettings, alert: Mapping[str, Any]) -> None:
-    """It uses no proxy and follows no redirect, so the alert goes where it was sent or nowhere."""
     url = settings.webhook or _secret(home.directory / (settings.webhook_file or ""))
     try:
-        parts = urlsplit(webhook_url(url))
+        webhook_url(url)
     except ValueError:
         raise Undelivered("webhook_file must hold an http or https URL with no login") from None
     headers = {"Content-Type": "application/json", "User-Agent": "piper-ledger"}
     if settings.token_file:
         headers["Authorization"] = f"Bearer {_secret(home.directory / settings.token_file)}"
-    connect = http.client.HTTPSConnection if parts.scheme == "https" else http.client.HTTPConnection
-    target = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
     try:
-        with closing(connect(parts.netloc, timeout=settings.timeout_s)) as connection:
-            connection.request("POST", target, _encode(alert), headers)
-            status = connection.getresponse().status
-    except (OSError, http.client.HTTPException, UnicodeError) as error:
+        with posting.post(url, _encode(alert), headers, settings.timeout_s) as response:
+            status = response.status
+    except posting.FAILURES as error:
         raise Undelivered(f"it cannot be reached: {_reason(error)}") from None
     if not 200 <= status < 300:
         raise Undelivered(f"it answered {status}")

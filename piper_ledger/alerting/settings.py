@@ -1,23 +1,17 @@
 """The [alerts] section of config.toml."""
 
 from typing import Annotated, Self
-from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, model_validator
 
 from ledger.kinds.fields import Strict, Text
 from piper_ledger.config import read_section
 from piper_ledger.home import Home
+from piper_ledger.posting import check_url
 
 
 def webhook_url(url: str) -> str:
-    parts = urlsplit(url)
-    plain = url.isascii() and url.isprintable() and " " not in url
-    if not plain or parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-        raise ValueError("must be an http or https URL")
-    if parts.username:
-        raise ValueError("must hold no login. Use token_file")
-    return url
+    return check_url(url, instead_of_login="Use token_file")
 
 
 class AlertSettings(Strict):

@@ -1,8 +1,6 @@
 """Sending the latest checkpoint to the directories and witnesses in [checkpoints]."""
 
-import http.client
 import os
-from contextlib import closing
 from http import HTTPStatus
 from pathlib import Path
 from typing import Annotated, Any
@@ -16,6 +14,7 @@ from ledger.storage.files import replace_file
 from ledger.storage.reader import Reader
 from ledger.tree.checkpoint import SIZE, Checkpoint
 from ledger.tree.signed_note import COSIGNING, BadNote, Note, Verifier
+from piper_ledger import posting
 from piper_ledger.config import read_section
 from piper_ledger.home import Home
 from piper_ledger.upkeep.notes import read_checkpoint
@@ -32,12 +31,9 @@ _VERDICTS = (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND, HTTPStatus.UNPROCESSABL
 
 
 def _witness_url(url: str) -> str:
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-        raise ValueError("must be an http or https URL")
-    if parts.username or parts.query:
-        raise ValueError("must hold no login or query, since it is recorded on the ledger")
-    return url
+    if urlsplit(url).query:
+        raise ValueError("must hold no query. It would be recorded on the ledger")
+    return posting.check_url(url, instead_of_login="It would be recorded on the ledger")
 
 
 def _witness_key(key: str) -> str:
@@ -82,7 +78,7 @@ def send_checkpoint(home: Home, access: Access) -> list[dict[str, Any]]:
         except Refusal as refusal:
             verdict = "refused" if refusal.code == "conflict" else "failed"
             result |= {"result": verdict, "message": refusal.message}
-        except (OSError, http.client.HTTPException, InputError, BadNote) as error:
+        except (*posting.FAILURES, InputError, BadNote) as error:
             reason = getattr(error, "strerror", None) or str(error) or type(error).__name__
             result |= {"result": "failed", "message": reason}
         results.append(result)
@@ -160,8 +156,6 @@ def _to_witness(url: str, key: Verifier, ledger: Reader, note: Note) -> Note:
 
 def _post(url: str, body: str) -> tuple[int, str]:
     parts = urlsplit(url)
-    connect = http.client.HTTPSConnection if parts.scheme == "https" else http.client.HTTPConnection
-    with closing(connect(parts.netloc, timeout=_TIMEOUT_S)) as connection:
-        connection.request("POST", f"{parts.path.rstrip('/')}/add-checkpoint", body.encode())
-        response = connection.getresponse()
+    endpoint = parts._replace(path=f"{parts.path.rstrip('/')}/add-checkpoint").geturl()
+    with posting.post(endpoint, body.encode(), {}, _TIMEOUT_S) as response:
         return response.status, response.read(_MAX_REPLY_BYTES).decode(errors="replace")

@@ -190,8 +190,17 @@ def test_a_restore_heeds_the_checkpoints_in_the_directories(site, scratch):
     assert "does not extend" in site.run("restore", scratch / "copy").err
 
 
-@pytest.mark.parametrize("url", ["file:///tmp", "example.com", "http://me:secret@example.com"])
+@pytest.mark.parametrize(
+    "url",
+    [
+        "file:///tmp",
+        "example.com",
+        "http://me:secret@example.com",
+        "http://:secret@example.com",
+        "http://example.com/témoin",
+    ],
+)
 def test_a_bad_witness_setting_is_named(new_site, url):
     configure(new_site, "far", url, Signer("w", purpose=COSIGNING).verifier)
-    result = new_site.run("checkpoint", "--send")
+    result = new_site.run("doctor")
     assert (result.status, "checkpoints.witnesses[0].url" in result.err) == (2, True)
