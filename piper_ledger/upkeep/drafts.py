@@ -2,11 +2,14 @@
 
 import os
 import shutil
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ledger.errors import InputError
+
+_ABANDONED_AFTER_S = 86_400
 
 
 @contextmanager
@@ -25,3 +28,14 @@ def draft_of(path: Path, *, directory: bool) -> Iterator[Path]:
         if draft.is_dir():
             shutil.rmtree(draft)
         draft.unlink(missing_ok=True)
+
+
+def remove_abandoned(directory: Path, names: str) -> None:
+    """The drafts that a killed process left of the directories whose names match this glob.
+
+    They go by age, since a draft's process may be on another host.
+    """
+    for draft in directory.glob(f".{names}.*.part"):
+        with suppress(OSError):
+            if time.time() - draft.stat().st_mtime > _ABANDONED_AFTER_S:
+                shutil.rmtree(draft)

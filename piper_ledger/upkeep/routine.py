@@ -1,6 +1,5 @@
 """Verifying and backing up when they are due, with each result on the ledger."""
 
-import re
 import shutil
 import sqlite3
 from collections.abc import Mapping
@@ -13,15 +12,17 @@ from ledger import timestamps
 from ledger.errors import InputError, Refusal, Unavailable
 from ledger.kinds.fields import Strict, Text
 from piper_ledger.config import read_section
-from piper_ledger.home import Home
+from piper_ledger.home import FILES, Home
 from piper_ledger.upkeep.copies import back_up
+from piper_ledger.upkeep.drafts import remove_abandoned
+from piper_ledger.upkeep.notes import read_key
 from piper_ledger.upkeep.results import latest_result, record_result
 from piper_ledger.upkeep.verifying import verify_home
 from resolvers.access import Access
 
 _RETRY_S = 600
 _TROUBLES = (Refusal, InputError, Unavailable, OSError, sqlite3.Error)
-_BACKUP_NAME = re.compile(r"ledger-\d{8}T\d{6}\.\d{6}Z")
+_BACKUP_NAMES = "ledger-########T######.######Z".replace("#", "[0-9]")
 
 
 class Routine(Strict):
@@ -83,13 +84,27 @@ def _back_up(home: Home, directory: Path, keep: int | None) -> dict[str, Any]:
     try:
         if not directory.is_dir():
             raise InputError(f"{directory}: no such directory. Is it mounted?")
+        remove_abandoned(directory, _BACKUP_NAMES)
         moment = timestamps.to_datetime(timestamps.now())
         made = directory / f"ledger-{moment:%Y%m%dT%H%M%S.%fZ}"
         size = back_up(home, made)["size"]
         if keep:
-            older = [p for p in directory.iterdir() if _BACKUP_NAME.fullmatch(p.name) and p != made]
-            for path in sorted(older, reverse=True)[keep - 1 :]:
+            for path in _earlier_backups(made)[keep - 1 :]:
                 shutil.rmtree(path)
     except _TROUBLES as error:
         return {"result": "failed", "message": str(error)}
     return {"result": "ok", "size": size}
+
+
+def _earlier_backups(made: Path) -> list[Path]:
+    """Newest first, and only of the same origin: several hosts may share the directory."""
+    origin = _origin_of(made)
+    others = (path for path in made.parent.glob(_BACKUP_NAMES) if path != made)
+    return sorted((path for path in others if origin and _origin_of(path) == origin), reverse=True)
+
+
+def _origin_of(backup: Path) -> str | None:
+    try:
+        return read_key(backup / FILES["verifier_key"]).name
+    except (InputError, OSError):
+        return None
