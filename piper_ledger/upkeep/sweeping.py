@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
-from urllib.parse import quote
+from urllib.parse import quote, quote_plus
 
 from ledger.kinds import KINDS
 from ledger.record import Record
@@ -42,11 +42,11 @@ class Sweep:
 
 
 class Needle:
-    """A text as it is, as JSON inside a string would hold it, and as a URL would."""
+    """A text as it is, as JSON inside a string would hold it, and as a URL or a form would."""
 
     def __init__(self, text: str) -> None:
         in_json = (json.dumps(text, ensure_ascii=only)[1:-1] for only in (True, False))
-        self._spellings = {text, *in_json, quote(text), quote(text, safe="")}
+        self._spellings = {text, *in_json, quote(text), quote(text, safe=""), quote_plus(text)}
         stored = (json.dumps(each, ensure_ascii=False)[1:-1] for each in self._spellings)
         self._stored = {each.encode() for each in stored}
 

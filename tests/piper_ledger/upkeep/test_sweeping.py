@@ -1,5 +1,5 @@
 import json
-from urllib.parse import quote
+from urllib.parse import quote, quote_plus
 
 import pytest
 
@@ -20,15 +20,16 @@ def test_a_search_finds_each_spelling_erases_only_on_a_yes_and_shows_no_text(sit
         "key": {SECRET: 1},
         "json": json.dumps({"password": SECRET}),
         "url": f"db?p={quote(SECRET, safe='')}",
+        "form": f"p={quote_plus(SECRET)}",
     }
     site.send(*(evidence(content, id=id) for id, content in holding.items()), evidence("pä ss"))
     site.json("backup", scratch / "monday")
     search = ("redact", "--search", "-", "--reason", "leak")
     preview = site.run(*search, input=f"{SECRET}\r\n")
-    assert "To erase: 4 evidence" in preview.out
+    assert "To erase: 5 evidence" in preview.out
     assert str(scratch / "monday") in preview.out
     assert (erased(site), "w\\rd" in preview.out) == (set(), False)
-    assert site.json(*search, "--yes", input=SECRET)["redacted"] == 4
+    assert site.json(*search, "--yes", input=SECRET)["redacted"] == 5
     assert erased(site) == set(holding)
     assert site.json(*search, "--yes", input=SECRET)["total"] == 0
     assert site.json("verify")["ok"]
