@@ -5,7 +5,7 @@ import socket
 
 from ledger.tree.signed_note import Verifier
 from piper_ledger.config import writer_files
-from piper_ledger.home import Home
+from piper_ledger.home import FILES, Home
 from writer.genesis import check_origin, create_ledger, unique_origin
 
 _CONFIG = """\
@@ -30,9 +30,8 @@ def prepare_home(home: Home) -> None:
     if not home.directory.exists():
         home.directory.mkdir(parents=True)
         home.directory.chmod(0o711)  # others may reach the sockets, and list nothing
-    files = writer_files(home)
-    for path in (*vars(files).values(), home.path("views"), home.path("append_socket")):
-        path.parent.mkdir(parents=True, exist_ok=True)
+    for name in FILES:
+        home.path(name).parent.mkdir(parents=True, exist_ok=True)
     if not home.config_file.exists():
         home.config_file.write_text(_CONFIG.format(uid=os.geteuid()))
         home.config_file.chmod(0o644)

@@ -1,7 +1,8 @@
 import pytest
 
 from piper_ledger.errors import ConfigError
-from piper_ledger.home import Home
+from piper_ledger.home import FILES, Home
+from piper_ledger.processes.new_home import create_home
 
 
 @pytest.mark.parametrize(
@@ -11,3 +12,10 @@ def test_a_config_that_cannot_be_read_names_the_cause(tmp_path, data, cause):
     (tmp_path / "config.toml").write_bytes(data)
     with pytest.raises(ConfigError, match=cause):
         Home(tmp_path).section("roles")
+
+
+def test_a_new_home_makes_the_directory_of_every_file_that_is_moved(tmp_path):
+    moved = "".join(f"{name} = '{name}/file'\n" for name in FILES)
+    (tmp_path / "config.toml").write_text(f"[paths]\n{moved}")
+    create_home(Home(tmp_path))
+    assert [name for name in FILES if not (tmp_path / name).is_dir()] == []
