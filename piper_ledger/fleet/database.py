@@ -78,6 +78,8 @@ class Database:
             )
         if isinstance(error, (errors.InvalidSchemaName, errors.UndefinedTable)):
             return Refusal("not_found", f"{self} holds no fleet. Start one: piper-ledger mirror")
+        if isinstance(error, errors.ReadOnlySqlTransaction):  # as for a while during a failover
+            return Unavailable(f"{self}: {what}. Check that the DSN names the primary server")
         if isinstance(error, psycopg.OperationalError):
             return Unavailable(f"{self}: {what}. Check the DSN, and that the server runs")
         return Refusal("storage", f"{self}: {what}")

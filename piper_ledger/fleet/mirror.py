@@ -23,7 +23,7 @@ from piper_ledger.fleet.hosts import COLUMNS, Host
 from piper_ledger.fleet.standing import ALL, Standing, retracted_rows, worklist_rows
 from piper_ledger.home import Home
 from piper_ledger.upkeep.results import latest_result, record_result
-from piper_ledger.upkeep.writer_status import current_checkpoint
+from piper_ledger.upkeep.writer_status import checkpoint_to_copy
 
 TASK = "mirror"
 
@@ -80,7 +80,7 @@ class _Delivery:
         """Returns the size of the checkpoint that the database then holds."""
         for _ in range(_TRIES):
             # In this order, or another mirror's progress would look like a rollback.
-            held, self.note = _held(self._connection), current_checkpoint(self._home)
+            held, self.note = _held(self._connection), checkpoint_to_copy(self._home)
             checkpoint = self._signed(self.note, held)
             self._require_extends(held)
             try:

@@ -17,11 +17,11 @@ from ledger.tree.tiles import Tiler
 from piper_ledger.access import open_access
 from piper_ledger.home import FILES, Home
 from piper_ledger.upkeep.drafts import draft_of
-from piper_ledger.upkeep.notes import read_checkpoint, read_note
+from piper_ledger.upkeep.notes import read_checkpoint
 from piper_ledger.upkeep.proving import require_extends
 from piper_ledger.upkeep.results import record_copy
 from piper_ledger.upkeep.verifying import verify_copy
-from piper_ledger.upkeep.writer_status import current_checkpoint
+from piper_ledger.upkeep.writer_status import checkpoint_to_copy, current_checkpoint
 
 _TRIES = 5
 
@@ -110,10 +110,7 @@ def announce_copy(home: Home, format: str, path: Path) -> bool:
 
 def _snapshot(home: Home, ledger: Reader) -> _Signed:
     for _ in range(_TRIES):
-        try:
-            note = current_checkpoint(home)
-        except Refusal:  # the writer cannot sign, as on a full disk: copy what it has signed
-            note = read_note(home.path("checkpoint"))
+        note = checkpoint_to_copy(home)
         size = Checkpoint.parse(note.text).size
         ledger.connection.execute("BEGIN")
         # A redaction after the checkpoint would leave the copy an erased body and no reason.

@@ -59,3 +59,11 @@ def current_checkpoint(home: Home) -> Note:
         time.sleep(0.03)
         status = writer_status(home)
     return Note.parse(status["checkpoint"])
+
+
+def checkpoint_to_copy(home: Home) -> Note:
+    """A writer that cannot sign, as on a full disk, is no reason to copy nothing that it has."""
+    try:
+        return current_checkpoint(home)
+    except Refusal:
+        return read_note(home.path("checkpoint"))

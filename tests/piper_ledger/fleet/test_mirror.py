@@ -10,9 +10,11 @@ from psycopg.sql import Identifier
 from harness.accounts import OPERATOR
 from harness.postgres import PASSWORD
 from harness.services import Site, run_command, wait_for
+from ledger.errors import Unavailable
 from piper_ledger.fleet import mirror as mirroring
 from piper_ledger.fleet.database import Database
 from piper_ledger.processes.supervisor import command_line
+from piper_ledger.upkeep import writer_status
 
 
 def notes(count, text="note"):
@@ -112,6 +114,20 @@ def test_following_outlasts_a_server_that_crashes_mid_copy(fleet, site, scratch)
     assert held(fleet) == stored(site)
     assert fleet.ask("verify")["ok"]
     assert PASSWORD not in log.read_text()
+
+
+def test_a_database_that_only_reads_for_now_is_an_outage_and_no_refusal(fleet, history):
+    read_only = fleet.dsn_of(history) + " options='-c default_transaction_read_only=on'"
+    with pytest.raises(Unavailable, match="read-only"):
+        mirroring.mirror(history.home, Database(read_only))
+
+
+def test_a_host_that_cannot_sign_delivers_what_it_has_signed(fleet, history, monkeypatch):
+    history.sign()
+    history.append(notes(1))
+    status = {"size": 3, "signed_size": 2, "troubles": {"checkpoint": "No space left on device"}}
+    monkeypatch.setattr(writer_status, "writer_status", lambda home: status)
+    assert mirroring.mirror(history.home, Database(fleet.dsn_of(history)))["size"] == 2
 
 
 def test_of_three_ledgers_the_forked_one_is_refused_and_named(fleet, scratch):
