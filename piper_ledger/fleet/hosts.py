@@ -39,18 +39,22 @@ class Host(NamedTuple):
 COLUMNS = ", ".join(Host._fields)
 
 
-def read_hosts(connection: Connection, origin: str | None = None) -> list[Host]:
-    """All of them, or the one with this origin."""
+def read_hosts(connection: Connection) -> list[Host]:
     schema.check_version(connection)
     rows = connection.execute(
         f"SELECT {COLUMNS} FROM piper_fleet.hosts WHERE set_aside_at IS NULL ORDER BY origin"
     )
-    hosts = [host for host in map(Host._make, rows) if origin in (None, host.origin)]
-    if origin is not None and not hosts:
+    return list(map(Host._make, rows))
+
+
+def narrowed(hosts: list[Host], origin: str | None) -> list[Host]:
+    """All of them, or the one with this origin."""
+    chosen = [host for host in hosts if origin in (None, host.origin)]
+    if origin is not None and not chosen:
         raise Refusal(
             "not_found", f"no host has the origin {origin!r}. See: piper-ledger fleet hosts"
         )
-    return hosts
+    return chosen
 
 
 def _plain(cell: Any) -> Any:

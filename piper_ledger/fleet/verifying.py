@@ -12,7 +12,7 @@ from ledger.verify.trust import Trust
 from ledger.verify.verdict import Problem, Verdict
 from piper_ledger.fleet.database import Connection, Database
 from piper_ledger.fleet.excerpt import MALFORMED, recompute_standing
-from piper_ledger.fleet.hosts import Host, read_hosts
+from piper_ledger.fleet.hosts import Host, narrowed, read_hosts
 from piper_ledger.fleet.standing import Standing
 
 _BATCH = 500
@@ -36,11 +36,11 @@ def verify_fleet(
     only = origins.pop() if origins else None
     database, results = Database(dsn), list[dict[str, Any]]()
     with database.snapshot() as connection:
-        hosts = read_hosts(connection, only)
+        hosts = narrowed(read_hosts(connection), only)
     for number, listed in enumerate(hosts):
         # A snapshot each: one for the whole fleet would hold up vacuuming for hours.
         with database.snapshot() as connection:
-            (host,) = read_hosts(connection, listed.origin)
+            (host,) = narrowed(read_hosts(connection), listed.origin)
             verdict = _verify_host(connection, host, key, outside)
         results.append({"origin": host.origin, **verdict.as_json()})
         if progress:

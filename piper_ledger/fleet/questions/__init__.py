@@ -6,7 +6,6 @@ from typing import Any
 
 from ledger.errors import InputError
 from piper_ledger.fleet.database import Database
-from piper_ledger.fleet.hosts import read_hosts
 from piper_ledger.fleet.questions.calibration import calibration
 from piper_ledger.fleet.questions.lineage import chain, descendants
 from piper_ledger.fleet.questions.log import log
@@ -30,10 +29,10 @@ def ask_fleet(
     defaults = {key: parameter.default for key, parameter in query.parameters.items()}
     parameters = defaults | query.read(given)
     with Database(dsn).snapshot() as connection:
-        hosts = read_hosts(connection, origin)
-        scope = Scope(connection, hosts)
+        scope = Scope(connection, origin)
         scope.rewind(parameters.pop("as_of", None))
         result = question(scope, **{key: parameters[key] for key in parameters.keys() & taken})
+    hosts = scope.hosts.values()
     return {
         **result,
         "position": sum(host.signed_size for host in hosts),

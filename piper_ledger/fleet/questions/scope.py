@@ -9,7 +9,7 @@ from ledger.errors import InputError, Refusal
 from ledger.record import Record
 from piper_ledger.fleet.database import Connection
 from piper_ledger.fleet.excerpt import MALFORMED
-from piper_ledger.fleet.hosts import Host
+from piper_ledger.fleet.hosts import Host, narrowed, read_hosts
 from projections.history.briefs import brief
 from projections.moments import read_moment
 
@@ -36,10 +36,12 @@ class Held(NamedTuple):
 
 
 class Scope:
-    def __init__(self, connection: Connection, hosts: Sequence[Host]) -> None:
+    def __init__(self, connection: Connection, origin: str | None) -> None:
+        enrolled = read_hosts(connection)
+        hosts = narrowed(enrolled, origin)
         self.connection = connection
         self.hosts = {host.host: host for host in hosts}
-        self.origins = {host.origin: host for host in hosts}
+        self._numbers = {host.origin: host.host for host in enrolled}
         self.sizes = {host.host: host.signed_size for host in hosts}
         # Hosts that delivered what no writer would admit. One must not spoil the others' answer.
         self.unreadable: set[str] = set()
@@ -78,7 +80,7 @@ class Scope:
     def qualify(self, host: Host, parent: str) -> str:
         """A parent as ORIGIN#ID. What stands before a # is an origin only if a host has it."""
         origin, mark, _ = parent.partition("#")
-        return parent if mark and origin in self.origins else host.name(parent)
+        return parent if mark and origin in self._numbers else host.name(parent)
 
     def record(self, id: str) -> Held:
         """By ORIGIN#ID, or by an id that only one host has."""
@@ -91,9 +93,10 @@ class Scope:
         return next(iter(found.values()))
 
     def find(self, names: Collection[str]) -> dict[str, Held]:
-        """Those of these, each ORIGIN#ID, that exist."""
+        """Those of these, each ORIGIN#ID, that exist on the hosts in scope."""
         parts = (name.partition("#") for name in names if "\0" not in name)
-        found = self.select("id", "text", [(self.origins[o].host, id) for o, _, id in parts])
+        keys = ((self._numbers[origin], id) for origin, _, id in parts)
+        found = self.select("id", "text", [key for key in keys if key[0] in self.hosts])
         return {held.name: held for held in found}
 
     def at_each(self, places: Sequence[tuple[int, int]]) -> list[Held]:

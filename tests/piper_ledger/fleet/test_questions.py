@@ -172,6 +172,9 @@ def test_parents_cross_from_host_to_host(fleet, histories):
     assert [item["id"] for item in fleet.ask("descendants", at_a + "e")["items"]] == names[1:]
     log = fleet.ask("log", "--kind", "claim", "--offset", 1)
     assert ([item["id"] for item in log["items"]], log["total"]) == (names[::-1], 5)
+    alone = fleet.ask("chain", "page", "--origin", fleet.origin(b))
+    assert alone["items"][0]["parents"] == alone["missing"] == [at_a + "e", at_b + "gone#x"]
+    assert fleet.ask("chain", at_a + "e", "--origin", fleet.origin(b), status=1)["error"]
     assert at_a + "e" in run_command("chain", "fix", "--fleet", fleet.dsn).out
 
     assert "2 hosts have the id" in fleet.ask("chain", "e", status=2)["error"]["message"]
