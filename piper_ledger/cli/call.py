@@ -2,6 +2,7 @@
 
 import functools
 import json
+import math
 import os
 import re
 import sqlite3
@@ -101,6 +102,14 @@ def fleet_options(function: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
+def _refuse_nan(arguments: Mapping[str, Any]) -> None:
+    """It lies within every one of click's ranges."""
+    for parameter in click.get_current_context().command.params:
+        value = arguments.get(parameter.name or "")
+        if isinstance(value, float) and math.isnan(value):
+            raise InputError(f"{parameter.opts[0]}: nan is not a number")
+
+
 def ledger_command(function: Callable[..., None]) -> click.Command:
     """Make a command of a function that takes a Call first. Put click's decorators below this."""
 
@@ -109,6 +118,7 @@ def ledger_command(function: Callable[..., None]) -> click.Command:
         outer = click.get_current_context().find_root().params
         call = Call(Home(home or outer.get("home")), as_json or outer.get("as_json", False))
         try:
+            _refuse_nan(arguments)
             function(call, **arguments)
         except (Refusal, Refused) as error:
             call.fail(1, error.code, error.message, error.index)

@@ -89,3 +89,16 @@ atexit.register(lambda: print(gc.isenabled(), file=sys.stderr))
 main()"""
     line = [sys.executable, "-c", program, "alias", "list"]
     assert subprocess.run(line, capture_output=True, text=True).stderr.endswith("True\n")
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ("mirror", "host=/nonexistent", "--every"),
+        ("bench", "solve", "case.json", "--time-limit"),
+        ("self", "anchor", "drill", "--baseline"),
+    ],
+)
+def test_no_option_takes_nan_for_a_number(words):
+    result = run_command(*words, "nan")
+    assert (result.status, f"{words[-1]}: nan is not a number" in result.err) == (2, True)

@@ -60,8 +60,6 @@ def command(call: Call, days: float, **given: Any) -> None:
     """
     if not (given["model"] or given["prompt_version"] or given["commit"]):
         raise InputError("name the candidate with --model, --prompt-version or --commit")
-    if any(value != value for value in (days, *given.values())):
-        raise InputError("nan is not a limit: give a number")
     plan = {name: value for name, value in given.items() if value is not None}
     plan["until"] = timestamps.format_time(timestamps.now() + round(days * DAY))
     (receipt,) = call.access("operator").append([{"kind": "canary", "body": plan}])
