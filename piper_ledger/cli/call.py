@@ -18,6 +18,7 @@ from piper_ledger.access import ask, open_access
 from piper_ledger.cli.terminal import harmless
 from piper_ledger.errors import ConfigError, Refused, Unreachable
 from piper_ledger.home import Home
+from projections.moments import read_moment
 from resolvers.access import Access
 
 Result = TypeVar("Result", bound=Mapping[str, Any])
@@ -72,6 +73,14 @@ class _Discreet(click.Command):
             if _PASSWORD.search(said := error.format_message()):
                 raise click.UsageError(_PASSWORD.sub("***", said), ctx) from None
             raise
+
+
+def moment(option: str, text: str) -> str:
+    """The time that this option was given, in any of the forms that a query takes."""
+    try:
+        return read_moment(text)
+    except ValueError as error:
+        raise InputError(f"{option}: {error}") from None
 
 
 def together(*options: Decorator) -> Decorator:

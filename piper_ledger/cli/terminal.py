@@ -4,12 +4,9 @@ import re
 import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 import click
-
-if TYPE_CHECKING:
-    from rich.console import Console
 
 # Controls, and the characters that break a line or reorder the text around them.
 _UNSAFE = re.compile(
@@ -53,15 +50,6 @@ def facts(rows: Mapping[str, object]) -> None:
     width = max(map(len, shown), default=0)
     for name, value in shown.items():
         click.echo(f"{click.style(name.ljust(width), dim=True)}  {harmless(value)}")
-
-
-def console(*, stderr: bool = False) -> "Console":
-    """A rich console that reads no markup. Pass recorded text through `harmless` first."""
-    from rich.console import Console
-
-    # In a pipe nothing is wrapped, so that a row stays one line for grep.
-    width = None if (sys.stderr if stderr else sys.stdout).isatty() else 10_000
-    return Console(stderr=stderr, width=width, markup=False, highlight=False, emoji=False)
 
 
 def table(
@@ -125,6 +113,10 @@ def listing(
         table(columns, rows, dim=dim)
     elif not answer["total"]:
         say(empty)
+    note_the_rest(answer)
+
+
+def note_the_rest(answer: Mapping[str, Any]) -> None:
     if len(answer["items"]) < answer["total"]:
         shown = f"{len(answer['items']):,} of {answer['total']:,} shown"
         say(f"{shown}. See more with --limit and --offset.", dim=True)
@@ -147,8 +139,10 @@ def progress(label: str) -> Iterator[Advance]:
     if not sys.stderr.isatty():
         yield lambda done, total=None: None
         return
+    from rich.console import Console
     from rich.progress import Progress
 
-    with Progress(console=console(stderr=True), transient=True) as bars:
+    console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+    with Progress(console=console, transient=True) as bars:
         task = bars.add_task(label, total=None)
         yield lambda done, total=None: bars.update(task, completed=done, total=total)

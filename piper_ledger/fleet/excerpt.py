@@ -16,12 +16,13 @@ from ledger.storage.rows import INSERT
 from ledger.storage.schema import migrate
 from piper_ledger.fleet.database import Connection
 from piper_ledger.fleet.hosts import Host
-from piper_ledger.fleet.standing import ALL, Standing, retracted_rows, worklist_rows
+from piper_ledger.fleet.standing import Standing, retracted_rows, worklist_rows
 from projections.beliefs import fingerprints, graph, stale_queue
 from projections.beliefs.worklist import stale
 from projections.history import events
 from projections.runner import connect
 from projections.views import Projection, Views
+from resolvers.access import EVERY
 
 _BATCH = 2_000
 _CORRECTS = "kind = 'retraction' OR supersedes IS NOT NULL"
@@ -96,7 +97,7 @@ def recompute_standing(
         bodies = "claim", "evidence", "tool"
         needs = needs._replace(where=f"{supported} OR kind = 'claim'", bodies=bodies)
     with excerpt(connection, host, size, needs) as views:
-        rows = worklist_rows(stale(views, limit=ALL))
+        rows = worklist_rows(stale(views, limit=EVERY))
         rows += retracted_rows(
             (seq, views.ledger.at(seq).id, target, withdraws)
             for seq, target, withdraws in graph.corrections(views)

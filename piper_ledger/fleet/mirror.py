@@ -20,13 +20,13 @@ from piper_ledger.fleet.database import CONFLICT, UNREDACTED, Connection, Databa
 from piper_ledger.fleet.enrolment import RECORD_COLUMNS, enroll_self
 from piper_ledger.fleet.excerpt import MALFORMED
 from piper_ledger.fleet.hosts import COLUMNS, Host
-from piper_ledger.fleet.standing import ALL, Standing, retracted_rows, worklist_rows
+from piper_ledger.fleet.standing import Standing, retracted_rows, worklist_rows
 from piper_ledger.home import Home
 from piper_ledger.upkeep.results import latest_result, record_result
 from piper_ledger.upkeep.writer_status import checkpoint_to_copy
+from resolvers.access import EVERY
 
-TASK = "mirror"
-
+_TASK = "mirror"
 _TRIES = 5
 
 
@@ -172,7 +172,7 @@ def _deliver_standing(home: Home, connection: Connection, size: int) -> None:
         return
     ask = open_access(home).ask
     ask("log", limit=0)  # waits for views that are behind, in which `as_of` would find nothing
-    rows = worklist_rows(ask("stale", as_of=str(size - 1), limit=ALL))
+    rows = worklist_rows(ask("stale", as_of=str(size - 1), limit=EVERY))
     rows += retracted_rows(connection.execute("SELECT * FROM piper_fleet.corrections(%s)", (size,)))
     digest = sha256(orjson.dumps(list(map(tuple, rows)))).digest()
     with connection.transaction():
@@ -188,6 +188,6 @@ def _record(home: Home, database: Database, result: str, message: str | None = N
     # The views of a damaged ledger may fail, and the verdict on it must come through regardless.
     with suppress(Unavailable, *MALFORMED):
         access = open_access(home)
-        latest = latest_result(access.ask, TASK, str(database))
+        latest = latest_result(access.ask, _TASK, str(database))
         if result != (latest["body"]["result"] if latest else "ok"):
-            record_result(access, TASK, result, target=str(database), message=message)
+            record_result(access, _TASK, result, target=str(database), message=message)

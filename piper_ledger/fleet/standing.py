@@ -5,9 +5,6 @@ from typing import Any, NamedTuple
 
 from projections.beliefs.logic import Correction, strikes
 
-# As the limit of a list.
-ALL = 2**62
-
 
 class Standing(NamedTuple):
     """`cause` is the retraction or successor behind a fall, or the event that reasserted it."""

@@ -5,6 +5,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 from typing import IO, Self
@@ -29,6 +30,14 @@ def is_listening(path: Path) -> bool:
 
 def command_line(home: Home, *words: str) -> list[str]:
     return [sys.executable, "-P", "-m", "piper_ledger", *words, "--home", str(home.directory)]
+
+
+def stop_on_signal() -> threading.Event:
+    """From here on a signal to stop only sets this, so that the services can end in order."""
+    stop = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, lambda *_: stop.set())
+    return stop
 
 
 class Supervisor:
@@ -66,8 +75,13 @@ class Supervisor:
             child.kill()
             return child.wait()
 
-    def first_to_end(self) -> str | None:
-        return next((name for name, c in self.children.items() if c.poll() is not None), None)
+    def first_to_end(self, stop: threading.Event) -> str | None:
+        """Wait for a service to end, and name it; or for `stop`, and give None."""
+        while not stop.wait(0.2):
+            for service, child in self.children.items():
+                if child.poll() is not None:
+                    return service
+        return None
 
     def __enter__(self) -> Self:
         return self

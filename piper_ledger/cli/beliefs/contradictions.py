@@ -1,6 +1,6 @@
 from piper_ledger.cli.beliefs._edges import particulars, statement
 from piper_ledger.cli.query_command import Answer, query_command
-from piper_ledger.cli.terminal import excerpt, say
+from piper_ledger.cli.terminal import excerpt, note_the_rest, say
 
 _TITLES = {"cycle": "A cycle of causes", "opposed": "Said both to cause and to prevent"}
 
@@ -15,8 +15,7 @@ def _show(answer: Answer) -> None:
     if not answer["total"]:
         say("No standing relations contradict each other.")
         return
-    if len(answer["items"]) < answer["total"]:
-        say(f"{len(answer['items']):,} of {answer['total']:,}. See more with --limit and --offset.")
+    note_the_rest(answer)
     say("To settle one, retract or supersede the claims that are wrong.", dim=True)
 
 

@@ -1,6 +1,6 @@
 from piper_ledger.cli.beliefs._edges import particulars
 from piper_ledger.cli.query_command import Answer, query_command
-from piper_ledger.cli.terminal import excerpt, say
+from piper_ledger.cli.terminal import excerpt, note_the_rest, say
 
 
 def _show(answer: Answer) -> None:
@@ -15,8 +15,8 @@ def _show(answer: Answer) -> None:
     say(answer["message"])
     if answer["total"] and answer["truncated"]:
         say(f"{len(answer['items']):,} of at least {answer['total']:,}: the search was cut short.")
-    elif len(answer["items"]) < answer["total"]:
-        say(f"{len(answer['items']):,} of {answer['total']:,}. See more with --limit and --offset.")
+    else:
+        note_the_rest(answer)
 
 
 command = query_command("paths", _show, "paths full-disk outage --scope env=prod")

@@ -4,9 +4,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ledger.errors import InputError
-from piper_ledger.cli.call import Call, ledger_command
+from piper_ledger.cli.call import Call, ledger_command, moment
 from piper_ledger.cli.terminal import local_time, say, table, warn
-from projections.moments import read_moment
 
 if TYPE_CHECKING:
     from piper_ledger.upkeep.sweeping import Selection
@@ -102,9 +101,9 @@ def _selection(
             raise InputError(f"--search: give at least {_SHORTEST_TEXT} printable characters")
         if Needle(text).is_in({"reason": reason}):
             raise InputError("--reason holds the text searched for, and would keep it for good")
-    return Selection(
-        text, stream, kind, _moment("--since", since), _moment("--older-than", older_than)
-    )
+    start = None if since is None else moment("--since", since)
+    end = None if older_than is None else moment("--older-than", older_than)
+    return Selection(text, stream, kind, start, end)
 
 
 def _typed() -> str:
@@ -113,13 +112,6 @@ def _typed() -> str:
     if sys.stdin.isatty():
         return str(click.prompt("Text to erase", hide_input=True, err=True)).strip()
     return read_input("-")[0].strip()
-
-
-def _moment(option: str, text: str | None) -> str | None:
-    try:
-        return None if text is None else read_moment(text)
-    except ValueError as error:
-        raise InputError(f"{option}: {error}") from None
 
 
 def _confirmed(count: int) -> bool:

@@ -35,7 +35,7 @@ def command(call: Call, by: tuple[Dimension, ...], plot: Path | None, **given: A
     call.show(answer, lambda found: _show_calibration(found, by))
 
 
-def _show_calibration(found: Calibration, by: tuple[Dimension, ...] = ()) -> None:
+def _show_calibration(found: Calibration, by: tuple[Dimension, ...]) -> None:
     if not found["total"]:
         say(f"No {found['cohort']} prediction matches. See: piper-ledger predictions")
         return

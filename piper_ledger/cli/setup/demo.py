@@ -1,6 +1,4 @@
-import signal
 import sys
-import threading
 from contextlib import ExitStack, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -60,10 +58,9 @@ def command(call: Call, keep: bool, serve: bool, port: int | None) -> None:
 
 
 def _stay_up(call: Call, services: "Supervisor", result: dict[str, Any]) -> None:
-    stop = threading.Event()
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        signal.signal(number, lambda *_: stop.set())
+    from piper_ledger.processes.supervisor import stop_on_signal
+
+    stop = stop_on_signal()
     call.show(result, lambda _: click.echo(f"\nOpen {result['url']}\nCtrl-C ends the demo."))
-    while not stop.wait(0.2):
-        if ended := services.first_to_end():
-            raise Unavailable(f"{ended} stopped. With --keep, services.log stays to say why")
+    if ended := services.first_to_end(stop):
+        raise Unavailable(f"{ended} stopped. With --keep, services.log stays to say why")

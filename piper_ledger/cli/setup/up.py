@@ -1,6 +1,3 @@
-import signal
-import threading
-
 import click
 
 from ledger.errors import Refusal, Unavailable
@@ -22,7 +19,7 @@ def command(call: Call, port: int | None) -> None:
     piper-ledger up --port 8000
     """
     from piper_ledger.processes.new_home import create_home
-    from piper_ledger.processes.supervisor import Supervisor, is_listening
+    from piper_ledger.processes.supervisor import Supervisor, is_listening, stop_on_signal
 
     home = call.home
     if is_listening(home.path("append_socket")):
@@ -30,15 +27,12 @@ def command(call: Call, port: int | None) -> None:
     if not home.path("ledger").exists():
         create_home(home)
         warn(f"Started a new ledger in {home.directory}.")
-    stop = threading.Event()
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        signal.signal(number, lambda *_: stop.set())
+    stop = stop_on_signal()
     with Supervisor(home) as services:
         services.start("writer")
         services.start("serve", *(() if port is None else ("--port", str(port))))
         services.start("scheduler")
         call.show({"home": str(home.directory)}, lambda _: say(f"Running on {home.directory}."))
         warn("One account runs everything, so an agent in this account can rewrite the record.")
-        while not stop.wait(0.2):
-            if ended := services.first_to_end():
-                raise Unavailable(f"{ended} stopped. Its log, above, says why")
+        if ended := services.first_to_end(stop):
+            raise Unavailable(f"{ended} stopped. Its log, above, says why")

@@ -24,10 +24,11 @@ def ask_fleet(
     """`behind` counts records that have arrived ahead of their checkpoint."""
     query, question = catalog.query(name), QUESTIONS[name]
     taken = signature(question).parameters.keys()
-    if unknown := query.read(given).keys() - taken - {"as_of"}:
+    read = query.read(given)
+    if unknown := read.keys() - taken - {"as_of"}:
         raise InputError(f"--{min(unknown).replace('_', '-')} does not work with --fleet")
     defaults = {key: parameter.default for key, parameter in query.parameters.items()}
-    parameters = defaults | query.read(given)
+    parameters = defaults | read
     with Database(dsn).snapshot() as connection:
         scope = Scope(connection, origin)
         scope.rewind(parameters.pop("as_of", None))

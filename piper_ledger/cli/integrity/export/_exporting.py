@@ -1,20 +1,17 @@
 """What the exports for other tools share: which events, where to, and what they print."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from ledger.errors import InputError
-from piper_ledger.cli.call import Call
+from piper_ledger.cli.call import Call, Decorator, together
 from piper_ledger.cli.terminal import say, warn
 from projections.moments import read_moment
 
 if TYPE_CHECKING:
     from piper_ledger.exporters.writing import Render
-
-Command = Callable[..., None]
 
 file_argument = click.argument("file", type=Path, default="-")
 
@@ -26,11 +23,11 @@ def _text(text: str) -> str:
     return text
 
 
-def selecting(limit: int | None = None) -> Callable[[Command], Command]:
+def selecting(limit: int | None = None) -> Decorator:
     def option(flag: str, metavar: str, help: str, type: Any = _text, **more: Any) -> Any:
         return click.option(flag, type=type, metavar=metavar, help=help, show_default=True, **more)
 
-    options = (
+    return together(
         option("--around", "ID", "Only this event, its lineage, its support and what rests on it."),
         option("--max-depth", "N", "With --around: at most this many links.", _COUNT, default=1000),
         option("--kind", "TEXT", "Only events of this kind."),
@@ -40,13 +37,6 @@ def selecting(limit: int | None = None) -> Callable[[Command], Command]:
         option("--until", "TIME", "Up to this time.", read_moment),
         option("--limit", "N", "Only the N nearest, or else newest.", _COUNT, default=limit),
     )
-
-    def decorate(function: Command) -> Command:
-        for declare in reversed(options):
-            function = declare(function)
-        return function
-
-    return decorate
 
 
 def run_export(

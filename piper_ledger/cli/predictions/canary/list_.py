@@ -1,6 +1,6 @@
 from piper_ledger.cli.predictions._figures import between, figure
 from piper_ledger.cli.query_command import Answer, query_command
-from piper_ledger.cli.terminal import facts, local_time, say, table
+from piper_ledger.cli.terminal import facts, local_time, note_the_rest, say, table
 
 _COLOURS = {"keep": "green", "roll_back": "red", "inconclusive": "yellow"}
 
@@ -48,8 +48,7 @@ def _show(answer: Answer) -> None:
         _show_one(canary)
     if not answer["total"]:
         say("No canary matches. Plan one with: piper-ledger canary start")
-    elif len(answer["items"]) < answer["total"]:
-        say(f"{len(answer['items'])} of {answer['total']} shown.", dim=True)
+    note_the_rest(answer)
 
 
 command = query_command("canaries", _show, "canary list --since 30d")

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from ledger.errors import InputError
-from projections.moments import read_moment
 
 
 def pairs(arguments: Iterable[str]) -> dict[str, str]:
@@ -19,13 +18,6 @@ def pairs(arguments: Iterable[str]) -> dict[str, str]:
             raise InputError(f"{name} is given twice.")
         given[name] = value
     return given
-
-
-def moment(option: str, text: str) -> str:
-    try:
-        return read_moment(text)
-    except ValueError as error:
-        raise InputError(f"{option}: {error}") from None
 
 
 def typed_settings(given: dict[str, str], schema: dict[str, Any]) -> dict[str, Any]:

@@ -4,8 +4,7 @@ import click
 
 from ledger import timestamps
 from ledger.errors import InputError, Refusal
-from piper_ledger.cli.call import Call, ledger_command
-from piper_ledger.cli.predictions.probe._arguments import moment
+from piper_ledger.cli.call import Call, ledger_command, moment
 from piper_ledger.cli.terminal import say, table
 
 _SHOWN = 50

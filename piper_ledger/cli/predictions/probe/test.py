@@ -5,8 +5,8 @@ import click
 
 from ledger import timestamps
 from ledger.errors import InputError
-from piper_ledger.cli.call import Call, ledger_command
-from piper_ledger.cli.predictions.probe._arguments import moment, pairs
+from piper_ledger.cli.call import Call, ledger_command, moment
+from piper_ledger.cli.predictions.probe._arguments import pairs
 from piper_ledger.cli.predictions.probe._control import warn_if_agent_can_write
 from piper_ledger.cli.terminal import facts, local_time
 

@@ -1,6 +1,6 @@
 from piper_ledger.cli.query_command import Answer, query_command
 from piper_ledger.cli.selfmodel.self._entries import show_changes
-from piper_ledger.cli.terminal import local_time, say
+from piper_ledger.cli.terminal import local_time, note_the_rest, say
 
 
 def _show(answer: Answer) -> None:
@@ -11,9 +11,7 @@ def _show(answer: Answer) -> None:
         show_changes(item["changes"], "   ")
     if not answer["total"]:
         say("No versions yet. The gate makes the first from the agent's results.")
-    elif len(answer["items"]) < answer["total"]:
-        shown = f"{len(answer['items']):,} of {answer['total']:,} shown"
-        say(f"{shown}. See more with --limit and --offset.", dim=True)
+    note_the_rest(answer)
 
 
 command = query_command("self_history", _show, "self history --since 7d")

@@ -4,11 +4,11 @@ from typing import Any
 
 from piper_ledger.web.dashboard.drawings import graphs
 from piper_ledger.web.dashboard.visit import Context, Visit
+from resolvers.access import EVERY
 
 _ROWS = 50
 _EDGES_DRAWN = 24
 _CONTRADICTIONS_LISTED = 10
-_EVERY = 2**62
 
 
 def stale(visit: Visit) -> Context:
@@ -23,7 +23,7 @@ def stale(visit: Visit) -> Context:
 def relations(visit: Visit) -> Context:
     filters = visit.only("subject", "type", "object", "all", "as_of")
     found = visit.summary("relations", **filters, **visit.paging(_ROWS))
-    conflicts = visit.summary("contradictions", **visit.only("as_of"), limit=_EVERY)["items"]
+    conflicts = visit.summary("contradictions", **visit.only("as_of"), limit=EVERY)["items"]
     contradicted = {graphs.identity(edge) for each in conflicts for edge in each["edges"]}
     if named := set(visit.only("subject", "object").values()):
         conflicts = [each for each in conflicts if not named.isdisjoint(each["entities"])]
