@@ -16,7 +16,9 @@ from piper_ledger.model_entries import describe
 NOTHING = "—"
 
 # Controls, and the marks that would make a browser show text in another order than it has.
-_UNSEEN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNSEEN = re.compile(
+    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
+)
 _URL = re.compile(r"\bhttps?://[^\s<>\"'`\\]*[^\s<>\"'`\\.,;:!?)\]}]", re.IGNORECASE)
 _DOMAIN = re.compile(r"([a-z0-9_-]+\.)*[a-z][a-z0-9_-]*")
 _SPANS = ((86_400, "d"), (3600, "h"), (60, "min"))

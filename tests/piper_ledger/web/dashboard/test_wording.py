@@ -16,6 +16,11 @@ def test_linking_changes_no_text(text):
     assert shown.striptags() == " ".join(visible(text).split())
 
 
+@pytest.mark.parametrize("mark", ["061c", "200e", "200f", "202e", "2067"])
+def test_every_kind_of_direction_mark_is_spelt_out(mark):
+    assert visible(chr(int(mark, 16))) == f"\\u{mark}"
+
+
 @pytest.mark.parametrize(
     "host",
     [
