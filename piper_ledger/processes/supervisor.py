@@ -75,12 +75,14 @@ class Supervisor:
             child.kill()
             return child.wait()
 
-    def first_to_end(self, stop: threading.Event) -> str | None:
+    def first_to_end(self) -> str | None:
+        return next((name for name, c in self.children.items() if c.poll() is not None), None)
+
+    def watch(self, stop: threading.Event) -> str | None:
         """Wait for a service to end, and name it; or for `stop`, and give None."""
         while not stop.wait(0.2):
-            for service, child in self.children.items():
-                if child.poll() is not None:
-                    return service
+            if ended := self.first_to_end():
+                return ended
         return None
 
     def __enter__(self) -> Self:

@@ -34,5 +34,5 @@ def command(call: Call, port: int | None) -> None:
         services.start("scheduler")
         call.show({"home": str(home.directory)}, lambda _: say(f"Running on {home.directory}."))
         warn("One account runs everything, so an agent in this account can rewrite the record.")
-        if ended := services.first_to_end(stop):
+        if ended := services.watch(stop):
             raise Unavailable(f"{ended} stopped. Its log, above, says why")
