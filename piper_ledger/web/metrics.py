@@ -14,6 +14,7 @@ from projections.views import Views
 TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 _STATES = ("resolved", "open", "not_observed", "annulled")
+_TASKS = ("verify", "backup", "checkpoint")
 
 
 class _Metric(NamedTuple):
@@ -45,6 +46,12 @@ def _metrics(views: Views, size: int) -> Iterator[_Metric]:
     latest = views.value("SELECT time FROM events ORDER BY seq DESC LIMIT 1")
     when = {"": latest and parse_time(latest) / SECOND}
     yield _Metric("last_record_timestamp_seconds", "gauge", "The latest record's time.", when)
+    yield _Metric(
+        "last_upkeep_timestamp_seconds",
+        "gauge",
+        "When each of the scheduler's tasks last went well.",
+        _last_upkeep(views, size),
+    )
     stale = catalog.query("stale").answer(views, {"limit": 0}, size)["total"]
     yield _Metric("stale_events", "gauge", "Items on the stale worklist.", {"": stale})
     cohorts = {
@@ -59,3 +66,12 @@ def _metrics(views: Views, size: int) -> Iterator[_Metric]:
     yield _Metric("predictions", "gauge", "First forecasts, by cohort and state.", states)
     brier = {f'{{cohort="{cohort}"}}': scores["brier"] for cohort, scores in cohorts.items()}
     yield _Metric("brier_score", "gauge", "The Brier score of those that are resolved.", brier)
+
+
+def _last_upkeep(views: Views, size: int) -> dict[str, float | None]:
+    items = catalog.query("upkeep").answer(views, {}, size)["items"]
+    samples: dict[str, float | None] = {}
+    for task in _TASKS:
+        times = [parse_time(i["last_ok"]) for i in items if i["task"] == task and i["last_ok"]]
+        samples[f'{{task="{task}"}}'] = max(times) / SECOND if times else None
+    return samples

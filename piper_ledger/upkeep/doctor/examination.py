@@ -11,6 +11,7 @@ from piper_ledger.home import Home
 from piper_ledger.processes.supervisor import is_listening
 from piper_ledger.upkeep.doctor import health
 from piper_ledger.upkeep.doctor.finding import Finding
+from piper_ledger.upkeep.doctor.scheduler import scheduler
 from piper_ledger.upkeep.doctor.separation import Separation
 from projections import catalog
 from resolvers.access import Ask
@@ -49,7 +50,7 @@ def _examine(home: Home, ask: Ask) -> dict[str, Any]:
         "files": separation.files(),
         "writer": health.writer(home),
         "serve": health.views(home),
-        "scheduler": health.scheduler(home, grants),
+        "scheduler": scheduler(home, grants, ask),
         "predictions": health.predictions(home, ask),
         "checkpoints": health.checkpoints_elsewhere(home, ask),
         "clock": health.clock(ask),

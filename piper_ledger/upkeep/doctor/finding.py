@@ -2,6 +2,8 @@
 
 from typing import Literal, NamedTuple
 
+from piper_ledger.home import Home
+
 
 class Finding(NamedTuple):
     """A `problem` is something broken. A `warning` is protection that is missing or running out."""
@@ -10,3 +12,7 @@ class Finding(NamedTuple):
     level: Literal["ok", "warning", "problem"]
     message: str
     fix: str | None = None
+
+
+def how_to_start(home: Home, service: str) -> str:
+    return f"Start it: {home.command('up')}, or systemctl start piper-ledger-{service}"

@@ -4,17 +4,14 @@ import os
 import shutil
 import sqlite3
 from collections.abc import Iterator
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from ledger import timestamps
 from ledger.errors import InputError, Refusal, Unavailable
-from ledger.roles import Grants
 from piper_ledger.agent.asking import ask_serve
 from piper_ledger.errors import Refused, Unreachable
 from piper_ledger.home import Home
-from piper_ledger.upkeep.doctor.finding import Finding
+from piper_ledger.upkeep.doctor.finding import Finding, how_to_start
 from piper_ledger.upkeep.offsite import sending
 from piper_ledger.upkeep.results import latest_result
 from piper_ledger.upkeep.writer_status import writer_status
@@ -27,10 +24,6 @@ _MISSED_TURNS = 3
 _CLOCK_SLACK_S = 5
 _MIB = 1024 * 1024
 _LOW_DISK, _NO_DISK = 1024 * _MIB, 64 * _MIB
-
-
-def _start(home: Home, service: str) -> str:
-    return f"Start it: {home.command('up')}, or systemctl start piper-ledger-{service}"
 
 
 def _age(time: str) -> float:
@@ -48,7 +41,9 @@ def writer(home: Home) -> Iterator[Finding]:
     try:
         status = writer_status(home)
     except Unavailable:
-        yield Finding("writer", "problem", "The writer is not answering.", _start(home, "writer"))
+        yield Finding(
+            "writer", "problem", "The writer is not answering.", how_to_start(home, "writer")
+        )
         return
     for step, error in status["troubles"].items():
         fix = "Make room on its disk, or mend the disk. It then recovers by itself"
@@ -75,7 +70,7 @@ def views(home: Home) -> Iterator[Finding]:
     try:
         answer = ask_serve(home, "redactions", {"limit": 0}, _ANSWER_WITHIN_S)
     except Unreachable:
-        yield Finding("serve", "problem", "serve is not answering.", _start(home, "serve"))
+        yield Finding("serve", "problem", "serve is not answering.", how_to_start(home, "serve"))
         return
     yield Finding("serve", "ok", "serve is running.")
     if answer["behind"]:
@@ -86,30 +81,6 @@ def views(home: Home) -> Iterator[Finding]:
     if not answer["views_scrubbed"]:
         fix = f"End the program that keeps a read open. Find it with: fuser {home.path('views')}"
         yield Finding("redaction", "warning", "A redacted body may be in the views' files.", fix)
-
-
-def scheduler(home: Home, grants: Grants) -> Iterator[Finding]:
-    """It listens on nothing, so it is looked for among the processes."""
-    for process in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError, IndexError):
-            if process.stat().st_uid in grants["resolver"] and _is_scheduler_of(process, home):
-                yield Finding("scheduler", "ok", f"The scheduler is running (pid {process.name}).")
-                return
-    message = "No scheduler is seen running, so nothing closes predictions or sends checkpoints."
-    yield Finding("scheduler", "warning", message, _start(home, "scheduler"))
-
-
-def _is_scheduler_of(process: Path, home: Home) -> bool:
-    words = (
-        os.fsdecode((process / "cmdline").read_bytes()).replace("--home=", "--home\0").split("\0")
-    )
-    if "scheduler" not in words or not any(
-        w.endswith(("piper-ledger", "piper_ledger")) for w in words
-    ):
-        return False
-    if "--home" not in words:
-        return True
-    return (process / "cwd" / words[words.index("--home") + 1]).samefile(home.directory)
 
 
 def predictions(home: Home, ask: Ask) -> Iterator[Finding]:

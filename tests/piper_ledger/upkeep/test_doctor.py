@@ -1,6 +1,8 @@
 import json
 import os
 import shutil
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import pytest
@@ -34,6 +36,40 @@ def test_a_laptop_is_told_that_it_has_no_protection_and_each_service_is_seen(new
     assert "shares its account with the resolver" in found["accounts"][1]
     assert found["checkpoints"][0] == "warning"
     assert "Fix: " in new_site.run("doctor").out
+
+
+def test_a_scheduler_that_is_not_seen_and_has_missed_its_work_is_a_problem(history, monkeypatch):
+    monkeypatch.setattr(health.timestamps, "now", lambda: history.now)
+    record_result(history.access(RESOLVER), "verify", "ok", size=2)
+    history.wait(7 * 3600)
+    assert "upkeep" not in findings(history.home)
+    history.wait(120)
+    assert levels(history.home, "scheduler", "upkeep") == ["warning", "problem"]
+    with history.home.config_file.open("a") as config:
+        config.write("[upkeep]\nverify_every_s = 86400\n")
+    assert "upkeep" not in findings(history.home)
+
+
+@pytest.mark.parametrize(
+    ("words", "variables", "level"),
+    [
+        ("scheduler", {"PIPER_LEDGER_HOME": "{home}"}, "ok"),
+        ("scheduler", {"PIPER_LEDGER_HOME": "~/home", "HOME": "{home}/.."}, "ok"),
+        ("--home=home --json scheduler", {}, "ok"),
+        ("scheduler", {"PIPER_LEDGER_HOME": "{home}/.."}, "warning"),
+        ("scheduler", {"HOME": "{home}"}, "warning"),
+        ("log --follow --source scheduler --home home", {}, "warning"),
+    ],
+)
+def test_only_this_homes_scheduler_counts(new_site, words, variables, level):
+    waiting = [sys.executable, "-c", "print(flush=True); input()", "piper-ledger", *words.split()]
+    env = {name: value.format(home=new_site.directory) for name, value in variables.items()}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(waiting, env=env, cwd=new_site.directory.parent, **pipes) as process:
+        process.stdout.readline()
+        found = levels(new_site.home, "scheduler")
+        process.communicate(b"\n")
+    assert found == [level]
 
 
 @pytest.mark.parametrize(

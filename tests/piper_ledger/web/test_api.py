@@ -13,6 +13,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from harness.accounts import STRANGER, as_account, require_accounts
 from harness.services import Site, wait_for
+from ledger.timestamps import SECOND, parse_time
+from piper_ledger.upkeep.results import record_result
 from projections import catalog
 
 BEARER = {"Authorization": "Bearer lasting-token"}
@@ -145,6 +147,17 @@ def test_prometheus_can_read_the_metrics(served):
     assert samples["piper_ledger_stale_events",] == 1
     assert samples["piper_ledger_predictions", "live", "open"] == 1
     assert ("piper_ledger_brier_score", "live") not in samples
+
+
+def test_the_metrics_say_when_the_scheduler_last_did_its_work(served):
+    def times():
+        lines = re.findall(r'last_upkeep\w+\{task="(\w+)"\} (.*)', get(served, "/metrics").text)
+        return {task: float(seconds) for task, seconds in lines}
+
+    assert times() == {}
+    verified_at = served.json("upkeep", "--now")["verified_at"]
+    record_result(served.access("resolver"), "verify", "failed", message="unreadable")
+    assert times() == {"verify": parse_time(verified_at) / SECOND}
 
 
 def test_port_in_use_is_a_clear_error(new_site):
