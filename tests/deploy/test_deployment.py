@@ -1,15 +1,18 @@
 """The install script lays a host out under a directory, and its accounts then run in it."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
+from string import Template
 
 import pytest
 
 from harness.accounts import AGENT, OTHER_AGENT, STRANGER, as_account, require_accounts
+from harness.postgres import PASSWORD, Postgres
 from harness.services import Site, require_program, wait_for
 from harness.tampering import files_holding
 from piper_ledger.processes.supervisor import command_line, is_listening
@@ -36,18 +39,20 @@ class Host(Site):
         groups = [line.split(":") for line in (self.root / "etc/group").read_text().splitlines()]
         return as_account(UIDS[name], [int(g[2]) for g in groups if name in g[3].split(",")])
 
-    def start_unit(self, service):
+    def start_unit(self, service, **variables):
         """As its unit says: that account, that umask, and for the writer a socket of root's."""
         unit = (self.root / f"etc/systemd/system/piper-ledger-{service}.service").read_text()
         settings = dict(line.split("=", 1) for line in unit.splitlines() if "=" in line)
         account = self.account(settings["User"])
-        line = command_line(self.home, *settings["ExecStart"].split()[1:])
+        words = (Template(word).substitute(variables) for word in settings["ExecStart"].split()[1:])
+        line = command_line(self.home, *words)
         if service == "writer":
             ids = [f"--reuid={account['user']}", f"--regid={account['group']}", "--clear-groups"]
             listen = ["systemd-socket-activate", "--listen", self.home.path("append_socket")]
             line, account = [*listen, "setpriv", *ids, *line], {"cwd": "/"}
         umask = int(settings["UMask"], 8)
-        self.running[service] = subprocess.Popen(line, stderr=self._log, umask=umask, **account)
+        options = {"stderr": self._log, "umask": umask, "env": os.environ | variables}
+        self.running[service] = subprocess.Popen(line, **options, **account)
         if socket := {"writer": "append_socket", "serve": "query_socket"}.get(service):
             wait_for(lambda: is_listening(self.home.path(socket)))
             if service == "writer":
@@ -116,7 +121,7 @@ def test_systemd_accepts_the_units_and_rates_them_safe(scratch):
     )
     assert verified.returncode == 0
     assert "piper-ledger" not in verified.stderr
-    for service, exposure in (("writer", 10), ("serve", 20), ("scheduler", 20)):
+    for service, exposure in (("writer", 10), ("serve", 20), ("scheduler", 20), ("mirror", 20)):
         unit = scratch / f"piper-ledger-{service}.service"
         line = [analyze, "security", "--offline=true", f"--threshold={exposure}", unit]
         assert subprocess.run(line, capture_output=True).returncode == 0
@@ -210,6 +215,22 @@ def test_root_redacts_and_each_service_scrubs_its_own_files(host):
     host.append_as(AGENT, {"kind": "claim", "id": "leak", "body": {"text": "hunter2zebra"}})
     assert host.json("redact", "leak", "--reason", "secret", "--wait", 90)["pending"] == []
     assert files_holding(host.root, "hunter2zebra") == []
+
+
+def test_the_mirror_is_off_until_it_is_set_up_and_then_follows_under_its_account(host):
+    assert list(host.root.glob("etc/systemd/system/*.wants/*mirror*")) == []
+    with Postgres("fsync = off") as server:
+        server.directory.chmod(0o755)
+        owner, role = server.dsn(), server.create_role()
+        host.json("fleet", "enroll", owner, "--key", host.home.path("verifier_key"), "--role", role)
+        dsn = server.dsn(role=role).replace(f"password={PASSWORD}", "")
+        host.start_unit("mirror", FLEET_DSN=dsn, PGPASSWORD=PASSWORD)
+        try:
+            host.append_as(AGENT, {"kind": "marker", "stream": "far", "body": {}})
+            wait_for(lambda: host.json("log", "--fleet", owner, "--stream", "far")["total"])
+            wait_for(lambda: not host.json("stale", "--fleet", owner)["pending"])
+        finally:
+            host.stop_unit("mirror")
 
 
 def test_the_resolver_backs_up_and_the_writers_account_restores(host):
