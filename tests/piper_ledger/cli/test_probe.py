@@ -168,3 +168,16 @@ def test_the_writer_keeps_credentials_out_of_the_ledger_and_its_log(site, settin
     with pytest.raises(Refused, match="holds a credential") as refusal:
         site.client().append(probe)
     assert "hunter2" not in str(refusal.value) + site.log.read_text()
+
+
+@pytest.mark.parametrize(
+    ("words", "advice"),
+    [
+        (("csv", "path=~no-such-account/cpu.csv"), "Give the whole path"),
+        (("csv", "path.old=cpu.csv", *COLUMNS), "path.old"),
+        (("journal", "fields=a", "fields._COMM=b"), "fields is given twice"),
+    ],
+)
+def test_a_setting_that_cannot_be_read_is_named(new_site, words, advice):
+    result = new_site.run("probe", "add", "cpu", *words)
+    assert (result.status, advice in result.err) == (2, True), result

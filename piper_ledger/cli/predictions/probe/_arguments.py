@@ -30,17 +30,28 @@ def typed_settings(given: dict[str, str], schema: dict[str, Any]) -> dict[str, A
         declared = schema["properties"].get(name, {})
         kind = declared.get("anyOf", [declared])[0].get("type", "string")
         if dot and kind == "object":
-            settings.setdefault(name, {})[key] = text
+            if not isinstance(settings.setdefault(name, {}), dict):
+                raise InputError(f"{name} is given twice. Give each part as {name}.KEY=VALUE.")
+            settings[name][key] = text
+        elif dot:
+            settings[f"{name}.{key}"] = text
         elif kind == "array":
             settings[name] = [item.strip() for item in text.split(",")]
         elif kind != "string":
             settings[name] = _json_or_text(text)
         elif text and (name in ("path", "directory") or name.endswith("_file")):
-            # The scheduler runs in another directory.
-            settings[name] = str(Path(text).expanduser().absolute())
+            settings[name] = _absolute(name, text)
         else:
-            settings[name + dot + key] = text
+            settings[name] = text
     return settings
+
+
+def _absolute(name: str, path: str) -> str:
+    """The scheduler runs in another directory."""
+    try:
+        return str(Path(path).expanduser().absolute())
+    except RuntimeError:
+        raise InputError(f"{name}: {path} is in no account's home. Give the whole path.") from None
 
 
 def _json_or_text(text: str) -> Any:
