@@ -4,9 +4,10 @@ import queue
 
 import pytest
 
-from harness.accounts import OPERATOR
+from harness.accounts import OPERATOR, RESOLVER
 from piper_ledger.web.dashboard import preparation, site, summaries
 from piper_ledger.web.dashboard.pages import history as history_pages
+from piper_ledger.web.dashboard.pages import overview
 from piper_ledger.web.dashboard.visit import Visit
 from projections.follower import Follower
 from projections.history import search
@@ -151,3 +152,11 @@ def test_first_visit_after_preparing_does_no_more_work_as_the_ledger_grows(
     grow(range(60, 600))
     costs = zip(addresses, few, steps(), strict=True)
     assert [(address, a, b) for address, a, b in costs if b > 1.5 * a] == []
+
+
+def test_overview_asks_after_the_scheduler_once_a_verification_is_old(history, visit, monkeypatch):
+    monkeypatch.setattr(overview, "now", lambda: history.now)
+    history.add("upkeep", {"task": "verify", "result": "ok"}, by=RESOLVER)
+    assert "Is the scheduler running?" not in visit("/")[0]
+    history.wait(3 * 86_400)
+    assert "Is the scheduler running?" in visit("/")[0]
