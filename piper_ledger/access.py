@@ -40,20 +40,18 @@ def _owns(path: Path) -> bool:
 
 
 @contextmanager
-def local_views(home: Home) -> Iterator[Views]:
+def local_views(home: Home, query: str | None = None) -> Iterator[Views]:
     """Current views without `serve`: views.db for its owner, and private ones for anyone else."""
     from ledger.storage.reader import Reader
-    from projections.runner import Runner, snapshot
+    from projections.runner import Runner
 
     path = home.path("views")
     with (
         Reader.open(home.path("ledger")) as ledger,
-        Runner(ledger, path) if _owns(path) else Runner.for_one_answer(ledger) as runner,
+        Runner(ledger, path if _owns(path) else None) as runner,
+        runner.current(query) as views,
     ):
-        runner.catch_up()
-        runner.drain()
-        with snapshot(runner.db, ledger) as views:
-            yield views
+        yield views
 
 
 def ask(home: Home, name: str, parameters: Mapping[str, Any]) -> dict[str, Any]:
@@ -68,7 +66,7 @@ def ask(home: Home, name: str, parameters: Mapping[str, Any]) -> dict[str, Any]:
                 ) from None
             if not os.access(home.path("ledger"), os.R_OK):
                 raise
-    with local_views(home) as views:
+    with local_views(home, name) as views:
         return catalog.query(name).answer(views, parameters, views.position)
 
 

@@ -17,6 +17,7 @@ from projections import catalog
 from projections.runner import Runner, connect, snapshot
 from projections.views import Views
 
+# Commits gather for this long and are applied as one batch, unless a query needs them sooner.
 _POLL_S = 0.2
 _RETRY_S = 2.0
 # Past this, a query is answered from the views as they are, and says how far behind they are.
@@ -89,15 +90,17 @@ class Follower:
             self._wanted.clear()
             try:
                 size = self._runner.ledger.size()
-                if size != self._position:
+                # The stored position too: `rebuild` may have emptied the views, and then died.
+                if not size == self._position == self._runner.position():
                     self._advance(self._runner.step(size))
                     work_left, scrubbed = True, False
-                if work_left:
-                    work_left = self._runner.work()
-                # Not on every batch of a rebuild, which may meet a redaction in each.
-                if not scrubbed and self._position >= size:
-                    scrubbed = self._runner.scrub()
-                if not work_left and size == self._position:
+                if self._position < size:
+                    # Queries are waiting, so indexing and scrubbing are left until it is level.
+                    self._runner.work(indexing=False)
+                    continue
+                work_left = work_left and self._runner.work()
+                scrubbed = scrubbed or self._runner.scrub()
+                if not work_left:
                     self._wanted.wait(_POLL_S)
             except (sqlite3.Error, Refusal) as error:
                 log.error("cannot update the views", position=self._position, error=str(error))

@@ -4,7 +4,6 @@ import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 from typing import Self
@@ -16,6 +15,8 @@ from projections import catalog
 from projections.views import Projection, Views
 
 _BUSY_TIMEOUT_S = 60
+# A checkpoint syncs twice, and at SQLite's 1,000 pages a rebuild would make one every few batches.
+_CHECKPOINT_PAGES = 4_000
 
 # `began` is the ledger's size when these views were started. `redacted` is the position after the
 # last redaction, and `compacted` and `scrubbed` say up to which one each step of `scrub` is done.
@@ -55,6 +56,7 @@ def _open_for_writing(path: Path) -> sqlite3.Connection:
         db.execute("PRAGMA journal_mode = WAL")
         db.execute("PRAGMA synchronous = NORMAL")
         db.execute("PRAGMA secure_delete = ON")
+        db.execute(f"PRAGMA wal_autocheckpoint = {_CHECKPOINT_PAGES}")
     except sqlite3.Error:
         db.close()
         raise
@@ -73,12 +75,6 @@ class Runner:
         self._projections = catalog.projections() if projections is None else projections
         layout = [(p.name, p.version, tuple(p.schema)) for p in self._projections]
         self._layout = sha256(repr((_PROGRESS, layout)).encode()).hexdigest()
-
-    @classmethod
-    def for_one_answer(cls, ledger: Reader) -> Self:
-        """Private views that leave the text unindexed: a search reads it from the ledger."""
-        chosen = [replace(p, work=None) if p.name == "search" else p for p in catalog.projections()]
-        return cls(ledger, None, chosen)
 
     @staticmethod
     def _open(path: Path) -> sqlite3.Connection:
@@ -100,6 +96,10 @@ class Runner:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def position(self) -> int:
+        """How many records the stored views cover, whichever process applied them."""
+        return int(self.db.execute("SELECT position FROM progress").fetchone()[0])
+
     def catch_up(self, upto: int | None = None) -> int:
         """Apply the first `upto` records, by default all that are there now. Returns how many."""
         upto = self.ledger.size() if upto is None else upto
@@ -118,16 +118,29 @@ class Runner:
                 self._apply(views, records)
             return views.position
 
-    def work(self) -> bool:
+    def work(self, *, indexing: bool = True) -> bool:
         """Take one bounded step of queued work. Returns whether any is left."""
         with self._transaction() as views:
-            left = [projection.work(views) for projection in self._projections if projection.work]
+            left = [
+                projection.work(views)
+                for projection in self._projections
+                if projection.work and (indexing or not projection.indexes_for)
+            ]
         return any(left)
 
-    def drain(self) -> None:
-        while self.work():
+    def drain(self, *, indexing: bool = True) -> None:
+        while self.work(indexing=indexing):
             pass
         self.scrub()
+
+    @contextmanager
+    def current(self, query: str | None = None, upto: int | None = None) -> Iterator[Views]:
+        """Catch up for one answer. An index is built only if it serves `query`, and is kept."""
+        self.catch_up(upto)
+        indexed = query is not None and any(p.indexes_for == query for p in self._projections)
+        self.drain(indexing=indexed and self._is_kept)
+        with snapshot(self.db, self.ledger) as views:
+            yield views
 
     def scrub(self) -> bool:
         """Rid the files of what redactions removed from the tables. Returns whether that is done.
@@ -160,12 +173,12 @@ class Runner:
     def _transaction(self) -> Iterator[Views]:
         self.db.execute("BEGIN IMMEDIATE")
         try:
-            yield Views(self.db, self.ledger, self._position())
+            yield Views(self.db, self.ledger, self._checked_position())
             self.db.execute("COMMIT")
         finally:
             self.db.rollback()
 
-    def _position(self) -> int:
+    def _checked_position(self) -> int:
         """Views made by other code, or from another history, are started afresh."""
         if self.db.execute("SELECT 1 FROM sqlite_master WHERE name = 'progress'").fetchone():
             position, last_hash, layout = self.db.execute(

@@ -87,7 +87,6 @@ def _add_reasons(views: Views, records: Sequence[Record]) -> None:
     down = set(
         views.column("SELECT value FROM json_each(?) WHERE value IN fallen", array(seq_of.values()))
     )
-    insert = "INSERT INTO reasons VALUES (?, ?, ?, ?, ?)"
     own: list[tuple[int, int, int, int, bool]] = []
     given = []
     for record in records:
@@ -98,11 +97,11 @@ def _add_reasons(views: Views, records: Sequence[Record]) -> None:
             down.add(record.seq)
         if record.kind == "support" and record.about:
             given.append((seq_of[record.about], links))
-    views.db.executemany(insert, own)
+    views.insert("reasons", own)
     _fell(views, (record.seq for record in records if record.seq in down))
     for target, links in given:
         needed = views.value("SELECT 1 FROM reasons WHERE target = ?1 AND giver = ?1", target)
-        views.db.executemany(insert, [(target, *link, bool(needed)) for link in links])
+        views.insert("reasons", [(target, *link, bool(needed)) for link in links])
     _enqueue(views, _CHECK, [target for target, _ in given if target in down])
 
 

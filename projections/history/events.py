@@ -52,18 +52,23 @@ def matching(views: Views, seqs: Collection[int], **facets: str | None) -> list[
 def _row(record: Record) -> tuple[Any, ...]:
     header = record.header
     call = record.body if record.kind == "tool" else None
-    tool, status = (call["tool"], call["status"]) if call else (None, None)
-    facets = record.kind, header.get("source"), header.get("stream"), tool, status
-    return *facets, record.seq, record.id, header["time"], header["uid"], header["role"]
+    return (
+        record.kind,
+        header.get("source"),
+        header.get("stream"),
+        call["tool"] if call else None,
+        call["status"] if call else None,
+        record.seq,
+        record.id,
+        header["time"],
+        header["uid"],
+        header["role"],
+    )
 
 
 def _apply(views: Views, records: Sequence[Record]) -> None:
     rows = list(map(_row, records))
-    views.db.executemany(
-        f"INSERT INTO events ({', '.join(_FACETS)}, seq, id, time, uid, role) "
-        "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        rows,
-    )
+    views.insert(f"events ({', '.join(_FACETS)}, seq, id, time, uid, role)", rows)
     views.db.executemany(
         "INSERT INTO event_counts VALUES (?, ?, ?) "
         "ON CONFLICT DO UPDATE SET events = events + excluded.events",

@@ -58,6 +58,7 @@ def _apply(views: Views, records: Sequence[Record]) -> None:
         [
             (parent, places.get(record.seq, record.seq), record.seq)
             for record in records
+            if "parents" in record.header
             for parent in _parents(views, record)
         ],
     )

@@ -8,7 +8,7 @@ indexed straight from the ledger, so it is always complete.
 
 import re
 import sqlite3
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from contextlib import closing
 from itertools import islice
 from typing import Annotated, Any
@@ -27,6 +27,9 @@ SHARD = 65_536
 BLOCK = 256
 
 _FTS = "fts5(text, content='', columnsize=0, tokenize='unicode61 remove_diacritics 2')"
+# By default FTS5 merges four segments at a time, which costs as much as writing them did. A shard
+# stays small enough to search in many segments, so merging starts late, and still goes in steps.
+_MERGING = (("automerge", 64), ("crisismerge", 256))
 _TERM = re.compile(r'"([^"]*)"(\*?)|(\S+)')
 _WORD = re.compile(r"[^\W_]+")
 _BEFORE, _AFTER = 40, 120
@@ -40,19 +43,22 @@ class Match(Brief):
 def _text(body: dict[str, Any] | None) -> str:
     """The values in a body, and the keys below its top level, which are the author's own."""
     parts: list[str] = []
-    waiting: list[Any] = [*reversed((body or {}).values())]
-    while waiting:
-        value = waiting.pop()
-        if isinstance(value, str):
+    _gather((body or {}).values(), parts)
+    return " ".join(parts)
+
+
+def _gather(values: Iterable[Any], parts: list[str]) -> None:
+    for value in values:
+        kind = type(value)
+        if kind is str:
             parts.append(value)
-        elif isinstance(value, dict):
-            for key, inner in reversed(value.items()):
-                waiting += (inner, key)
-        elif isinstance(value, list):
-            waiting += reversed(value)
+        elif kind is dict:
+            for pair in value.items():
+                _gather(pair, parts)
+        elif kind is list:
+            _gather(value, parts)
         elif value is not None:
             parts.append(str(value))
-    return " ".join(parts)
 
 
 def _index(db: sqlite3.Connection, table: str, bodies: Mapping[int, bytes | None]) -> None:
@@ -68,7 +74,9 @@ def _index(db: sqlite3.Connection, table: str, bodies: Mapping[int, bytes | None
 
 def _apply(views: Views, records: Sequence[Record]) -> None:
     for shard in (record.seq // SHARD for record in records if record.seq % SHARD == 0):
-        views.db.execute(f"CREATE VIRTUAL TABLE search_{shard} USING {_FTS}")
+        table = f"search_{shard}"
+        views.db.execute(f"CREATE VIRTUAL TABLE {table} USING {_FTS}")
+        views.db.executemany(f"INSERT INTO {table} ({table}, rank) VALUES (?, ?)", _MERGING)
         views.db.execute("INSERT INTO search_shards VALUES (?, ?)", (shard, shard * SHARD))
 
 
@@ -107,6 +115,7 @@ PROJECTION = Projection(
     apply=_apply,
     forget=_forget,
     work=_work,
+    indexes_for="search",
 )
 
 

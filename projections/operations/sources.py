@@ -1,5 +1,6 @@
 """When each part of the agent writes, so that its silence can be noticed."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -26,10 +27,11 @@ class SourceItem(TypedDict):
 
 
 def _apply(views: Views, records: Sequence[Record]) -> None:
-    hours: dict[tuple[str, str], list[Record]] = {}
+    hours: dict[tuple[str, str], list[Record]] = defaultdict(list)
     for record in records:
-        if record.role == "agent" and (source := record.source):
-            hours.setdefault((source, record.time[:_TO_THE_HOUR]), []).append(record)
+        header = record.header
+        if header["role"] == "agent" and (source := header.get("source")):
+            hours[source, header["time"][:_TO_THE_HOUR]].append(record)
     views.db.executemany(
         "INSERT INTO source_hours VALUES (?, ?, ?, ?, ?) "
         "ON CONFLICT DO UPDATE SET last = excluded.last, seq = excluded.seq",

@@ -27,7 +27,7 @@ def report(
     By default the period is the seven days up to the last record.
     """
     from projections.reports.assembly import assemble
-    from projections.runner import Runner, snapshot
+    from projections.runner import Runner
 
     size = size or views.position
     if size > views.position:
@@ -39,11 +39,8 @@ def report(
         raise Refusal("invalid", f"since: must be before {last}, {period.until}")
     if size == views.position:
         return assemble(views, period)
-    with Runner.for_one_answer(views.ledger) as runner:
-        runner.catch_up(upto=size)
-        runner.drain()
-        with snapshot(runner.db, views.ledger) as earlier:
-            return assemble(earlier, period)
+    with Runner(views.ledger, None) as runner, runner.current(upto=size) as earlier:
+        return assemble(earlier, period)
 
 
 def weekly_report(

@@ -20,15 +20,13 @@ def _apply(views: Views, records: Sequence[Record]) -> None:
     rows, costs = [], []
     for record in records:
         body = record.body or {}
-        cost, duration = body.get("cost") or {}, body.get("duration_ms")
+        cost, duration = body.get("cost"), body.get("duration_ms")
         status = body.get("status") if record.kind == "tool" else None
         if status or cost or duration is not None:
             rows.append((record.seq, record.stream, status, duration))
         if cost:
             costs.append((*map(cost.get, _COST), record.seq))
-    views.db.executemany(
-        "INSERT INTO metered_calls (seq, stream, status, duration_ms) VALUES (?, ?, ?, ?)", rows
-    )
+    views.insert("metered_calls (seq, stream, status, duration_ms)", rows)
     views.db.executemany(
         f"UPDATE metered_calls SET ({', '.join(_COST)}) = (?, ?, ?, ?, ?, ?) WHERE seq = ?", costs
     )

@@ -7,7 +7,7 @@ from harness.beliefs import claim, evidence, ids, relate, retract
 from ledger.errors import Refusal
 from projections.history import search
 from projections.rebuilding import check_views
-from projections.runner import Runner, snapshot
+from projections.runner import Runner
 
 
 @pytest.fixture(params=[1, 4, 256], ids=["indexed", "partly indexed", "not indexed"])
@@ -103,15 +103,16 @@ def test_redacted_text_leaves_the_bytes_of_the_views(history, shards):
     assert ids(history.ask("search", text="harmless")) == ["kept"]
 
 
-def test_views_for_one_answer_index_no_text_and_still_find_it(history, shards):
+@pytest.mark.parametrize("kept", [True, False])
+@pytest.mark.parametrize("query", ["search", "log", None])
+def test_one_answer_indexes_text_only_for_a_search_of_kept_views(history, shards, query, kept):
     for n in range(9):
         claim(history, f"c{n}", text=f"disk {n} is full")
-    with Runner.for_one_answer(history.ledger) as runner:
-        runner.catch_up()
-        runner.drain()
-        with snapshot(runner.db, history.ledger) as views:
-            assert views.column("SELECT rowid FROM search_1 WHERE search_1 MATCH 'disk'") == []
-            assert search.search(views, "disk")["total"] == 9
+    path = history.home.path("views") if kept else None
+    with Runner(history.ledger, path) as runner, runner.current(query) as views:
+        indexed = views.column("SELECT rowid FROM search_1 WHERE search_1 MATCH 'disk'")
+        assert bool(indexed) == (kept and query == "search" and search.BLOCK < views.position)
+        assert search.search(views, "disk")["total"] == 9
 
 
 @pytest.mark.parametrize("most", [None, 3])
