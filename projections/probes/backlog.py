@@ -90,7 +90,8 @@ def probe_predictions(
     chosen = [
         Due(id, seq, json.loads(text), start, end, version) for id, seq, text, start, end in rows
     ]
-    settled, withdrawn = results(views), standing.withdrawn(views, "outcome")
+    settled = results(views, [prediction.seq for prediction in chosen])
+    withdrawn = standing.withdrawn(views, "outcome")
     standings: dict[str, Standing] = {}
     for prediction in chosen:
         result = settled.get(prediction.seq)

@@ -1,6 +1,7 @@
 """The probes, and whether each is giving answers."""
 
 import json
+from contextlib import closing
 from typing import Any, Literal
 
 from typing_extensions import TypedDict
@@ -9,8 +10,10 @@ from ledger import timestamps
 from projections.probes.backlog import At, by_version, failure_of, latest_versions
 from projections.query import DEFAULT_LIMIT, Limit, Offset, Page, page
 from projections.scoring.due import due
-from projections.scoring.settlement import Result, results
+from projections.scoring.settlement import results
 from projections.views import Views
+
+_AT_ONCE = 200
 
 
 class Problem(TypedDict):
@@ -41,7 +44,6 @@ def probes(
     latest live prediction went unobserved.
     """
     waiting = by_version(views, due(views, timestamps.parse_time(at) if at else timestamps.now()))
-    settled = results(views)
     items: list[ProbeItem] = []
     for version in latest_versions(views):
         settings = json.loads(views.value("SELECT body FROM probe_versions WHERE id = ?", version))
@@ -50,7 +52,7 @@ def probes(
         # An earlier version matters for as long as predictions wait on it.
         in_use = [id for id in versions if id == version or waiting[id]]
         failure = next(filter(None, (failure_of(views, id) for id in reversed(in_use))), None)
-        onset = failure or _silence(views, name, settled)
+        onset = failure or _silence(views, name)
         problem = _problem(views, *onset) if onset else None
         if problem and failure and not failure_of(views, version):
             problem["reason"] += " This is an earlier version: see piper-ledger probe correct."
@@ -69,17 +71,16 @@ def probes(
     return page(items, limit, offset)
 
 
-def _silence(views: Views, name: str, settled: dict[int, Result]) -> tuple[str, int] | None:
+def _silence(views: Views, name: str) -> tuple[str, int] | None:
     """The id and time of the first of the unobserved outcomes that the probe's record ends in."""
     onset = None
-    for (seq,) in views.db.execute(
-        "SELECT seq FROM predictions WHERE probe = ? AND cohort = 'live' ORDER BY end DESC", [name]
-    ):
-        if (result := settled.get(seq)) is None:
-            continue
-        if result.result != "not_observed":
-            break
-        onset = result.id, result.time
+    latest = "SELECT seq FROM predictions WHERE probe = ? AND cohort = 'live' ORDER BY end DESC"
+    with closing(views.db.execute(latest, [name])) as rows:
+        while seqs := [seq for (seq,) in rows.fetchmany(_AT_ONCE)]:
+            for result in filter(None, map(results(views, seqs).get, seqs)):
+                if result.result != "not_observed":
+                    return onset
+                onset = result.id, result.time
     return onset
 
 

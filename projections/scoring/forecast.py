@@ -51,6 +51,13 @@ class Forecast(NamedTuple):
         return self.start if self.received is None else min(self.received, self.start)
 
     @property
+    def lag(self) -> int | None:
+        """How long its result took, from its deadline or from a receipt that came after that."""
+        if self.settled_at is None:
+            return None
+        return max(0, self.settled_at - max(self.end, self.received or self.end))
+
+    @property
     def needs_ruling(self) -> bool:
         """Whether it is open, with no criterion by which a probe could close it."""
         return self.state == "open" and self.target is None

@@ -11,9 +11,11 @@ from projections.beliefs import standing
 from projections.query import DEFAULT_LIMIT, Help, Limit, Offset, Page, Since, Until
 from projections.scoring.figures import Calibration, Earned
 from projections.scoring.forecast import Cohort, Forecast, State
-from projections.scoring.rows import read_forecasts
+from projections.scoring.rows import read_forecasts, revised_probabilities
 from projections.scoring.settlement import Settlement, Settlements, among
 from projections.views import Views
+
+_AT_ONCE = 1_000
 
 OneCohort = Annotated[Cohort | None, Help("By default live, unless there are none.")]
 Category = Annotated[str | None, Help("Only predictions in this category.")]
@@ -79,12 +81,16 @@ def predictions(
         return {"items": items, "total": views.value("SELECT count(*) FROM predictions")}
     span = views.seq_range(since, until)
     where = " AND ".join(["seq >= ? AND seq < ?", *(f"{column} = ?" for column in equal)])
+    # These two only spare reading the results of predictions that cannot qualify.
+    where += " AND seq IN (SELECT prediction FROM disputes)" if disputed else ""
+    where += " AND criterion IS NULL" if awaits_ruling else ""
     values = (span.start, span.stop, *equal.values())
     seqs = views.column(f"SELECT seq FROM predictions WHERE {where} ORDER BY seq DESC", *values)
     if state or disputed or awaits_ruling:
         seqs = [
             seq
-            for seq, settled, waits in _standings(views, Settlements(views), seqs)
+            for part in (seqs[first : first + _AT_ONCE] for first in range(0, len(seqs), _AT_ONCE))
+            for seq, settled, waits in _standings(views, Settlements(views, part), part)
             if state in (None, settled.state)
             and (settled.disputed or not disputed)
             and (waits or not awaits_ruling)
@@ -178,8 +184,7 @@ def _items(views: Views, seqs: list[int]) -> list[PredictionItem]:
     records = views.ledger.at_each(seqs)
     closing = views.ledger.find([settled.by.id for _, settled, _ in shown if settled.by])
     withdrawn = standing.withdrawn_among(views, seqs)
-    revisions = f"SELECT prediction, probability FROM revisions WHERE {among('prediction', seqs)}"
-    revised = dict(views.db.execute(f"{revisions} ORDER BY seq"))
+    revised = revised_probabilities(views, seqs)
     items: list[PredictionItem] = []
     for record, (seq, settled, waits) in zip(records, shown, strict=True):
         terms = record.body or record.kept or {}

@@ -46,47 +46,39 @@ def settle(by: Result | None, disputed: bool, not_executed: bool) -> Settlement:
     return Settlement(state, result, disputed, False, by)
 
 
-def among(column: str, seqs: Collection[int] | None) -> str:
-    """An SQL condition that the column holds one of these numbers, or with None, any."""
-    if seqs is None:
-        return "true"
+def among(column: str, seqs: Collection[int]) -> str:
+    """An SQL condition that the column holds one of these numbers."""
+    if isinstance(seqs, range):
+        return f"{column} >= {seqs.start} AND {column} < {seqs.stop}"
     return f"{column} IN (SELECT value FROM json_each('{json.dumps(list(map(int, seqs)))}'))"
 
 
-def results(views: Views, seqs: Collection[int] | None = None) -> dict[int, Result]:
+def results(views: Views, seqs: Collection[int]) -> dict[int, Result]:
     """By the prediction's seq: its latest standing ruling, else its earliest current outcome."""
     found = {}
-    for table, order, fallen in zip(
-        ("outcomes", "rulings"), ("DESC", "ASC"), _void(views, seqs), strict=True
+    for table, order, void_among in (
+        ("outcomes", "DESC", _fallen),
+        ("rulings", "ASC", standing.withdrawn_among),
     ):
-        for seq, prediction, id, result, time, independent in views.db.execute(
+        rows = views.db.execute(
             f"SELECT seq, prediction, id, result, time, independent FROM {table} "
-            f"WHERE {among('prediction', seqs)} ORDER BY seq {order}"
-        ):
-            if seq not in fallen:
-                found[prediction] = Result(id, result, time, bool(independent), table == "rulings")
+            f"WHERE {among('prediction', seqs)} ORDER BY prediction {order}, seq {order}"
+        ).fetchall()
+        void, ruled = void_among(views, [row[0] for row in rows]), table == "rulings"
+        for seq, prediction, id, result, time, independent in rows:
+            if seq not in void:
+                found[prediction] = Result(id, result, time, bool(independent), ruled)
     return found
-
-
-def _void(views: Views, seqs: Collection[int] | None) -> tuple[Collection[int], Collection[int]]:
-    """The outcomes and the rulings that no longer count, of these predictions or of all."""
-    if seqs is None:
-        return standing.not_current(views, "outcome"), standing.withdrawn(views, "ruling")
-    outcomes, rulings = (
-        views.column(f"SELECT seq FROM {table} WHERE {among('prediction', seqs)}")
-        for table in ("outcomes", "rulings")
-    )
-    return _fallen(views, outcomes), standing.withdrawn_among(views, rulings)
 
 
 def _fallen(views: Views, seqs: Collection[int]) -> set[int]:
     return {seq for seq, status in standing.statuses(views, seqs).items() if status != "current"}
 
 
-def _disputes(views: Views, seqs: Collection[int] | None) -> dict[int, list[str]]:
+def _disputes(views: Views, seqs: Collection[int]) -> dict[int, list[str]]:
     """By the prediction's seq: the ids of the disputes that have not been withdrawn."""
     rows = views.db.execute(
-        f"SELECT * FROM disputes WHERE {among('prediction', seqs)} ORDER BY seq"
+        f"SELECT * FROM disputes WHERE {among('prediction', seqs)} ORDER BY prediction, seq"
     ).fetchall()
     withdrawn = standing.withdrawn_among(views, [row[0] for row in rows])
     found: dict[int, list[str]] = {}
@@ -103,17 +95,18 @@ def repair_results(
 
     With `seqs`, only those of the decisions that these predictions depend on.
     """
-    decisions = f"SELECT decision FROM predictions WHERE {among('seq', seqs)}"
-    where = "true" if seqs is None else f"about IN ({decisions})"
+    where = "true"
+    if seqs is not None:
+        where = f"about IN (SELECT decision FROM predictions WHERE {among('seq', seqs)})"
     rows = views.db.execute(f"SELECT * FROM repair_checks WHERE {where} ORDER BY seq").fetchall()
     fallen = _fallen(views, [row[0] for row in rows])
     return {(about, option): result for seq, about, option, result in rows if seq not in fallen}
 
 
 class Settlements:
-    """The standing of these predictions, or of all, read once."""
+    """The standing of these predictions, read once."""
 
-    def __init__(self, views: Views, seqs: Collection[int] | None = None) -> None:
+    def __init__(self, views: Views, seqs: Collection[int]) -> None:
         self._results = results(views, seqs)
         self._repairs = repair_results(views, seqs)
         self.disputes = _disputes(views, seqs)

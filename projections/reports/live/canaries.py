@@ -65,7 +65,7 @@ def canaries(
     span = views.seq_range(since, until)
     plans = [plan for plan in _plans(views) if plan.seq in span and id in (None, plan.id)]
     shown = plans[::-1][offset : offset + limit]
-    forecasts = read_forecasts(views) if shown else []
+    forecasts = list(read_forecasts(views)) if shown else []
     items = [_judge(views, plan, forecasts, present(views)) for plan in shown]
     return {"items": items, "total": len(plans)}
 

@@ -23,6 +23,11 @@ class Decomposition(NamedTuple):
     unc: float
 
 
+def squared(values: Floats) -> Floats:
+    """Rounded as Python's `x ** 2` is, so that recorded reports reproduce to the last digit."""
+    return np.float_power(values, 2)
+
+
 def log_loss(stated: Floats, happened: Floats) -> tuple[float, int]:
     """The mean log loss, and how many certain misses were clipped to keep it finite."""
     given = np.where(happened == 1, stated, 1 - stated)

@@ -111,7 +111,7 @@ def test_one_answer_indexes_text_only_for_a_search_of_kept_views(history, shards
     path = history.home.path("views") if kept else None
     with Runner(history.ledger, path) as runner, runner.current(query) as views:
         indexed = views.column("SELECT rowid FROM search_1 WHERE search_1 MATCH 'disk'")
-        assert bool(indexed) == (kept and query == "search" and search.BLOCK < views.position)
+        assert bool(indexed) == (kept and query == "search" and views.position > search.BLOCK)
         assert search.search(views, "disk")["total"] == 9
 
 
