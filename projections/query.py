@@ -48,6 +48,8 @@ Since = Annotated[
 Until = Annotated[str | None, Help("Up to this time, in the forms of since.", read=read_moment)]
 
 DEFAULT_LIMIT = 100
+# The limit that leaves nothing out.
+EVERY = _LARGEST_INTEGER
 
 Item = TypeVar("Item")
 

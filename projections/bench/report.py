@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from projections.bench.records import Entry, entries, newest_first
-from projections.reports.lines import Answer, Figure, Finding, Period
+from projections.reports.lines import Answer, Figure, Finding, LineName, Period
 from projections.views import Views
 
 _ANSWERS: dict[str, Answer] = {"keep": "yes", "reject": "no", "equivalent": "no"}
@@ -30,7 +30,7 @@ def contribute(views: Views, period: Period) -> Iterator[Figure | Finding]:
         yield from _comparison(entry["id"], entry["body"] or {}, latest=not index)
     for entry in [each for each in within("bench.controls") if each["status"] == "current"][:1]:
         if body := entry["body"]:
-            line: Any = "query_reliability"
+            line: LineName = "query_reliability"
             label = f"Instrument controls passed by {body['tool']}"
             yield Figure(line, "controls_passed", label, body["passed"], of=body["checks"])
             label = "Instrument controls with a false retrieval"

@@ -7,7 +7,8 @@ from typing_extensions import TypedDict
 
 from ledger.record import Record
 from projections.beliefs.standing import Status
-from projections.experiments.progress import of_kind, plans, result_of, status_of
+from projections.experiments.progress import plans, result_of, status_of
+from projections.history.events import select
 from projections.query import DEFAULT_LIMIT, Help, Limit, Offset, Page, Since, Until, page
 from projections.views import Views
 
@@ -104,7 +105,7 @@ def scenarios(
         if not plan["settings"].get("with_fix"):
             verdicts.setdefault(plan["subject"], concluded["verdict"])
     span = views.seq_range(since, until)
-    seqs = [seq for seq in of_kind(views, "experiment.scenario") if seq in span]
+    seqs, total = select(views, span, {"kind": "experiment.scenario"}, limit, offset, "DESC")
     items: list[ScenarioItem] = [
         {
             "id": record.id,
@@ -116,10 +117,10 @@ def scenarios(
             "invariant": body["invariant"],
             "last_rerun": verdicts.get(record.id),
         }
-        for record in views.ledger.at_each(seqs[offset : offset + limit])
+        for record in views.ledger.at_each(seqs)
         if (body := record.body)
     ]
-    return {"items": items, "total": len(seqs)}
+    return {"items": items, "total": total}
 
 
 def finished(

@@ -8,6 +8,7 @@ from typing_extensions import TypedDict
 from ledger.errors import Refusal
 from ledger.record import Record
 from projections.beliefs.standing import Status, statuses
+from projections.history.events import of_kind
 from projections.query import DEFAULT_LIMIT, Help, Limit, Offset, Page, Since, Until
 from projections.views import Projection, Views, headers_only
 
@@ -114,13 +115,9 @@ def replays(
     return {"items": items, "total": len(seqs)}
 
 
-def of_kind(views: Views, kind: str) -> list[int]:
-    return views.column("SELECT seq FROM events WHERE kind = ? ORDER BY seq DESC", kind)
-
-
 def plans(views: Views, method: str | None = None) -> list[Record]:
     """Newest first."""
-    records = views.ledger.at_each(of_kind(views, "experiment.plan"))
+    records = reversed(of_kind(views, "experiment.plan"))
     return [plan for plan in records if method in (None, _body(plan).get("method"))]
 
 

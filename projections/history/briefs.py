@@ -40,8 +40,12 @@ def briefs(views: Views, seqs: Collection[int]) -> list[Brief]:
 
 def summary(header: Mapping[str, Any], body: Mapping[str, Any] | None) -> str:
     """Recorded text, cut to one line. Whoever shows it must still escape it."""
-    line = " ".join(_describe(header, body)[: 4 * _WIDTH].split())
-    return line if len(line) <= _WIDTH else line[: _WIDTH - 1] + "…"
+    return one_line(_describe(header, body), _WIDTH)
+
+
+def one_line(text: str, width: int) -> str:
+    line = " ".join(text[: 4 * width].split())
+    return line if len(line) <= width else line[: width - 1] + "…"
 
 
 def _describe(header: Mapping[str, Any], body: Mapping[str, Any] | None) -> str:

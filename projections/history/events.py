@@ -35,6 +35,13 @@ def seqs_of(views: Views, ids: Collection[str]) -> dict[str, int]:
     return dict(rows.fetchall())
 
 
+def of_kind(views: Views, kind: str, span: range | None = None) -> list[Record]:
+    """The records of one kind, oldest first: all of them, or those in `span`."""
+    span = range(views.position) if span is None else span
+    query = "SELECT seq FROM events WHERE kind = ? AND seq >= ? AND seq < ? ORDER BY seq"
+    return views.ledger.at_each(views.column(query, kind, span.start, span.stop))
+
+
 def matching(views: Views, seqs: Collection[int], **facets: str | None) -> list[int]:
     """Those of these events, oldest first, that have each facet that is not None."""
     given = {name: value for name, value in facets.items() if value is not None}

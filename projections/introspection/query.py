@@ -13,7 +13,7 @@ from projections.introspection.wording import Findings, NewContradiction, UsedPr
 from projections.query import Help, Since
 from projections.relations.contradictions import contradictions
 from projections.relations.edges import Entities
-from projections.scoring.queries import calibration
+from projections.scoring.rows import read_forecasts
 from projections.views import Views
 
 _RECENT = 1000
@@ -61,19 +61,21 @@ def introspect(
     contradictions, clusters of claims with a mean confidence under 0.3, and how over- or
     underconfident the live predictions have been.
     """
+    from projections.scoring.statistics.calibration import overconfidence
+
     selection = _Selection(source, stream, views.seq_range(since, None))
     recent = selection.latest(views)
     if after is None:
         after = recent[0] if recent else views.position
     # One run has too few results to learn from, so `stream` and `since` do not narrow this.
-    scores = calibration(views, cohort="live", source=source)
+    resolved, gap = overconfidence(read_forecasts(views), lambda row: source in (None, row.source))
     findings: Findings = {
         "stale_premises": _stale_premises(views, recent),
         "repeated_edits": repeated_edits(views.ledger.at_each(selection.latest(views, "tool"))),
         "contradictions": _new_contradictions(views, selection, after),
         "weak_clusters": _weak_clusters(views, selection.latest(views, "claim")),
-        "resolved": scores["resolved"],
-        "overconfidence": scores["overconfidence"],
+        "resolved": resolved,
+        "overconfidence": gap,
     }
     text, omitted = block(findings, budget)
     return {**findings, "text": text, "omitted": omitted}

@@ -9,6 +9,7 @@ from typing_extensions import TypedDict
 from ledger.record import Record
 from projections.history.events import array
 from projections.query import DEFAULT_LIMIT, Help, Limit, Offset, Page, Since, Until
+from projections.reports.live.costs import Episode, episodes
 from projections.scoring.settlement import Settlements
 from projections.views import Projection, Views
 
@@ -106,20 +107,14 @@ def streams(
         given | {"limit": limit, "offset": offset},
     ).fetchall()
     names = [row[0] for row in rows]
-    still_open, versions = _open_predictions(views, names), _versions(views, names)
-    items = [_item(views, row, still_open[row[0]], versions.get(row[0], {})) for row in rows]
+    still_open, spent = _open_predictions(views, names), episodes(views, names, views.position)
+    items = [_item(views, row, still_open[row[0]], spent[row[0]]) for row in rows]
     return {"items": items, "total": total}
 
 
-def _item(views: Views, row: Any, still_open: int, version: dict[str, str]) -> StreamItem:
+def _item(views: Views, row: Any, still_open: int, episode: Episode) -> StreamItem:
     stream, first, last, events = row
-    spent = views.db.execute(
-        """SELECT coalesce(currency, 'unspecified'), sum(amount),
-            sum(coalesce(input_tokens + output_tokens, input_tokens, output_tokens))
-        FROM events CROSS JOIN metered_calls USING (seq) WHERE events.stream = ? GROUP BY 1""",
-        (stream,),
-    ).fetchall()
-    tokens = [count for _, _, count in spent if count is not None]
+    run = episode.version
     return {
         "stream": stream,
         "source": views.value("SELECT source FROM events WHERE seq = ?", first),
@@ -127,12 +122,12 @@ def _item(views: Views, row: Any, still_open: int, version: dict[str, str]) -> S
         "last": views.value("SELECT time FROM events WHERE seq = ?", last),
         "events": events,
         "errors": views.value("SELECT count(*) FROM stream_errors WHERE stream = ?", stream),
-        "tokens": round(sum(tokens)) if tokens else None,
-        "cost": {currency: amount for currency, amount, _ in spent if amount is not None},
+        "tokens": None if episode.tokens is None else round(episode.tokens),
+        "cost": episode.amounts,
         "open_predictions": still_open,
-        "model": version.get("model"),
-        "prompt_version": version.get("prompt_version"),
-        "commit": version.get("commit"),
+        "model": run.model if run else None,
+        "prompt_version": run.prompt_version if run else None,
+        "commit": run.commit if run else None,
     }
 
 
@@ -144,16 +139,3 @@ def _open_predictions(views: Views, names: list[str]) -> Counter[str]:
     ).fetchall()
     settlements = Settlements(views, [row[1] for row in rows])
     return Counter(stream for stream, *terms in rows if settlements.of(*terms).state == "open")
-
-
-def _versions(views: Views, names: list[str]) -> dict[str, dict[str, str]]:
-    """What each stream's first `run` record says, as in the scores."""
-    rows = views.db.execute(
-        "SELECT stream, model, prompt_version, commit_id FROM run_versions "
-        "WHERE stream IN (SELECT value FROM json_each(?)) ORDER BY seq DESC",
-        (array(names),),
-    )
-    return {
-        stream: {"model": model, "prompt_version": prompt, "commit": commit}
-        for stream, model, prompt, commit in rows
-    }

@@ -1,8 +1,6 @@
 """Drawing relations and sources at random, and laying them out for a rater."""
 
-import heapq
 from collections.abc import Sequence
-from hashlib import sha256
 from typing import Annotated, Any, Literal
 
 from typing_extensions import TypedDict
@@ -12,6 +10,7 @@ from ledger.record import Record
 from projections.history.as_of import AsOf, rewind
 from projections.history.events import RecordItem
 from projections.query import Help
+from projections.sampling import draw
 from projections.views import Views
 
 CensusId = Annotated[str | None, Help("The id of a census. By default, the latest.")]
@@ -48,9 +47,7 @@ class Sheet(TypedDict):
 
 
 def _draw(population: Sequence[str], size: int, seed: int) -> Sample:
-    # A rule that anyone can repeat, in any language and any release.
-    ids = heapq.nsmallest(size, population, key=lambda id: sha256(f"{seed}:{id}".encode()).digest())
-    return {"population": len(population), "ids": ids}
+    return {"population": len(population), "ids": draw(population, size, seed)}
 
 
 def census_sample(

@@ -8,6 +8,7 @@ from typing import Any
 from typing_extensions import TypedDict
 
 from projections.beliefs.standing import statuses
+from projections.history.events import of_kind
 from projections.relations.census import ASPECTS, CensusId, find_census
 from projections.views import Views
 
@@ -114,14 +115,11 @@ def census(views: Views, id: CensusId = None) -> CensusReport:
     correctly, not that it is true.
     """
     record, drawn = find_census(views, id)
-    seqs = views.column(
-        "SELECT seq FROM events WHERE kind = 'census_rating' AND seq > ? AND seq < ? ORDER BY seq",
-        *(record.seq, views.position),
-    )
-    standing = statuses(views, seqs)
+    ratings = of_kind(views, "census_rating", range(record.seq, views.position))
+    standing = statuses(views, [rating.seq for rating in ratings])
     relations: defaultdict[str, _Marks] = defaultdict(dict)
     sources: defaultdict[str, _Marks] = defaultdict(dict)
-    for rating in views.ledger.at_each(seqs):
+    for rating in ratings:
         if rating.about == record.id and rating.body and standing[rating.seq] == "current":
             relations[rating.body["rater"]] |= rating.body["relations"]
             sources[rating.body["rater"]] |= rating.body["sources"]

@@ -12,7 +12,9 @@ from projections.reports.document import Report, lines_of, questions_of
 from projections.reports.lines import Figure, Finding, Period
 from projections.reports.live import audits, calls, canaries, costs, decisions, resolution
 from projections.scoring.rows import read_forecasts
-from projections.scoring.statistics.calibration import calibrate
+from projections.scoring.statistics.calibration import calibrate_columns
+from projections.scoring.statistics.columns import one_cohort
+from projections.scoring.statistics.skill import skill
 from projections.views import Views
 
 _SHARED = {
@@ -28,17 +30,16 @@ _SHARED = {
 def assemble(views: Views, period: Period) -> Report:
     """The report on this period, as these views know it."""
     since, until = parse_time(period.since), parse_time(period.until)
-    live = [forecast for forecast in read_forecasts(views) if forecast.cohort == "live"]
-    calibration = calibrate(live, "live", lambda forecast: since <= forecast.end < until)
-    to_date = calibrate(live, "live", lambda forecast: forecast.end < until)
+    _, live, ended = one_cohort(read_forecasts(views), "live", lambda row: row.end < until)
+    calibration = calibrate_columns("live", live, ended & (live.end >= since))
     parts = [
         *audits.figures(views, period),
         *calls.reliability(views, period),
-        *decisions.figures(views, period, [row for row in live if since <= row.end < until]),
+        *decisions.figures(views, period),
         *costs.figures(views, period),
         *resolution.figures(calibration),
-        *(resolution.verdict(to_date) if calibration["total"] else ()),
-        *canaries.findings(views, period, live),
+        *(resolution.verdict(skill(live, ended)) if calibration["total"] else ()),
+        *canaries.findings(views, period),
         *_from_other_subjects(views, period),
     ]
     shared = _sharing_the_agents_account(views, period)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ledger.record import Record
+from projections.history.events import of_kind
 from projections.views import Views
 
 LineName = Literal[
@@ -42,9 +43,7 @@ class Period:
 
     def records(self, views: Views, kind: str) -> list[Record]:
         """Those of one kind, oldest first."""
-        span = self.seqs(views)
-        query = "SELECT seq FROM events WHERE kind = ? AND seq >= ? AND seq < ? ORDER BY seq"
-        return views.ledger.at_each(views.column(query, kind, span.start, span.stop))
+        return of_kind(views, kind, self.seqs(views))
 
 
 @dataclass(frozen=True)

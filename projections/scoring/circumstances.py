@@ -1,9 +1,10 @@
 """What scores are split by, beyond a prediction's own fields: its run, and its claim's type."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from ledger.record import Record
+from projections.history.events import array
 from projections.views import Projection, Views
 
 
@@ -55,9 +56,17 @@ PROJECTION = Projection(
 )
 
 
-def versions(views: Views) -> dict[str, Version]:
-    """Each stream's first `run` record. A later one cannot move a bad run to another version."""
+def versions(views: Views, streams: Collection[str] | None = None) -> dict[str, Version]:
+    """The first `run` record of these streams, or of all.
+
+    A later one cannot move a bad run to another version.
+    """
+    where, given = "true", []
+    if streams is not None:
+        where, given = "stream IN (SELECT value FROM json_each(?))", [array(streams)]
     rows = views.db.execute(
-        "SELECT stream, seq, model, prompt_version, commit_id FROM run_versions ORDER BY seq DESC"
+        "SELECT stream, seq, model, prompt_version, commit_id FROM run_versions "
+        f"WHERE {where} ORDER BY seq DESC",
+        given,
     )
     return {stream: Version(*version) for stream, *version in rows}

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from typing_extensions import TypedDict
 
 from ledger.record import Record
+from projections.history.events import of_kind
 from projections.query import DEFAULT_LIMIT, Limit, Offset, Page, page
 from projections.selfmodel.activity import agents, newest
 from projections.views import Views
@@ -35,8 +36,7 @@ def self_quotations(
     views: Views, *, limit: Limit = DEFAULT_LIMIT, offset: Offset = 0
 ) -> Page[Quotation]:
     """List the self-model's events that may still quote a redacted one, oldest first."""
-    redactions = views.column("SELECT seq FROM events WHERE kind = 'redaction' ORDER BY seq")
-    erased = {record.about for record in views.ledger.at_each(redactions) if record.about}
+    erased = {record.about for record in of_kind(views, "redaction") if record.about}
     copies = _copies(views) if erased else {}
     quotes = defaultdict(list)
     for source in sorted(erased):

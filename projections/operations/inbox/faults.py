@@ -4,17 +4,17 @@ import shlex
 from collections.abc import Iterator
 
 from ledger.timestamps import format_time
+from projections.history.events import of_kind
 from projections.operations.alerts import alerts
 from projections.operations.inbox.concerns import Alarm, Concern, ItemType, command, digest
 from projections.operations.sources import has_written_since
 from projections.operations.upkeep import upkeep
 from projections.probes.health import probes
+from projections.query import EVERY
 from projections.scoring.forecast import DAY
 from projections.scoring.queries import present
 from projections.selfmodel.status import self_status
 from projections.views import Views
-
-EVERY = 2**62
 
 _TASKS: dict[str, tuple[ItemType, str, list[str]]] = {
     "verify": ("check", "Verifying the ledger", ["verify", "restore BACKUP", "upkeep --now"]),
@@ -101,11 +101,8 @@ def failing_probes(views: Views) -> Iterator[Concern]:
 
 def quotas(views: Views) -> Iterator[Concern]:
     """Each account's latest notice, for a day: by then its allowance has started afresh."""
-    start = views.seq_range(format_time(present(views) - DAY), None).start
-    seqs = views.column(
-        "SELECT seq FROM events WHERE kind = 'ledger.quota' AND seq >= ? ORDER BY seq", start
-    )
-    notices = [(record, record.body) for record in views.ledger.at_each(seqs) if record.body]
+    lately = views.seq_range(format_time(present(views) - DAY), None)
+    notices = [(r, r.body) for r in of_kind(views, "ledger.quota", lately) if r.body]
     latest = {(body["uid"], body["role"]): (record, body) for record, body in notices}
     for (uid, role), (record, body) in latest.items():
         spent = body["state"] == "exhausted"

@@ -8,7 +8,7 @@ from projections.beliefs.standing import withdrawn
 from projections.beliefs.worklist import StaleItem, stale
 from projections.history.events import array
 from projections.operations.inbox.concerns import Alarm, Concern, command, digest
-from projections.operations.inbox.faults import EVERY
+from projections.query import EVERY
 from projections.relations.contradictions import contradictions
 from projections.reports.live.canaries import canaries
 from projections.scoring.forecast import iso_week

@@ -6,6 +6,7 @@ from typing import Annotated, get_args
 
 from typing_extensions import TypedDict
 
+from projections.history.briefs import one_line
 from projections.operations.alerts import Urgency
 from projections.operations.inbox import faults, judgements
 from projections.operations.inbox.concerns import Concern, ItemType, command, digest
@@ -110,17 +111,12 @@ def _alert(concern: Concern) -> DueAlert | None:
     if concern.alarm is None:
         return None
     problem, text = concern.alarm
-    return {"id": ALERT_ID.format(digest(concern.type, problem)), "text": _cut(text)}
+    return {"id": ALERT_ID.format(digest(concern.type, problem)), "text": one_line(text, _WIDTH)}
 
 
 def _is_unalerted(views: Views, concern: Concern) -> bool:
     alert = _alert(concern)
     return alert is not None and not views.value("SELECT 1 FROM events WHERE id = ?", alert["id"])
-
-
-def _cut(text: str) -> str:
-    line = " ".join(text[: 4 * _WIDTH].split())
-    return line if len(line) <= _WIDTH else line[: _WIDTH - 1] + "…"
 
 
 def _item(concern: Concern, review: str | None) -> InboxItem:
@@ -134,7 +130,7 @@ def _item(concern: Concern, review: str | None) -> InboxItem:
         "type": concern.type,
         "urgency": concern.urgency,
         "since": concern.since,
-        "summary": _cut(concern.summary),
+        "summary": one_line(concern.summary, _WIDTH),
         "about": concern.about,
         "commands": [*concern.commands, last],
         "version": digest(concern.state),

@@ -4,9 +4,7 @@ A detector's own count says nothing of what it missed, so an audit also samples 
 which it stayed silent.
 """
 
-import heapq
 from collections.abc import Iterator
-from hashlib import sha256
 from typing import Annotated, Any, NamedTuple
 
 from typing_extensions import TypedDict
@@ -14,8 +12,10 @@ from typing_extensions import TypedDict
 from ledger.errors import Refusal
 from ledger.record import Record
 from projections.beliefs import standing
+from projections.history.events import of_kind
 from projections.query import Help, Since, Until
 from projections.reports.lines import Figure, Period
+from projections.sampling import draw
 from projections.views import Views
 
 _TURNS = "kind IN ('message', 'tool') AND role = 'agent' AND seq >= ? AND seq < ?"
@@ -90,22 +90,18 @@ def audit_sample(
     turns = views.column(f"SELECT id FROM events WHERE {_TURNS}", span.start, span.stop)
     if not turns:
         raise Refusal("not_found", "no agent's message or tool call was recorded in that time")
-    flagged = {record.about for record in _since(views, "opportunity", span.start)}
+    since_then = range(span.start, views.position)
+    flagged = {record.about for record in of_kind(views, "opportunity", since_then)}
     fired = [id for id in turns if id in flagged]
     silent = [id for id in turns if id not in flagged]
     from_fired = min(len(fired), max(size // 2, size - len(silent)))
-
-    def draw(ids: list[str], count: int) -> Stratum:
-        sample = heapq.nsmallest(count, ids, key=lambda id: _rank(seed, id))
-        return {"population": len(ids), "sample": sample}
-
     first, last = views.ledger.at_each([span[0], span[-1]])
     return {
         "seed": seed,
         "since": first.time,
         "until": last.time,
-        "fired": draw(fired, from_fired),
-        "silent": draw(silent, size - from_fired),
+        "fired": {"population": len(fired), "sample": draw(fired, from_fired, seed)},
+        "silent": {"population": len(silent), "sample": draw(silent, size - from_fired, seed)},
     }
 
 
@@ -114,7 +110,7 @@ def audit(
     id: Annotated[str | None, Help("The id of an audit. By default, the latest.")] = None,
 ) -> Audit:
     """List an audit's turns with their labels, and estimate the detector's precision and recall."""
-    records = [views.record(id)] if id else _standing(views, _since(views, "audit", 0))[-1:]
+    records = [views.record(id)] if id else _standing(views, of_kind(views, "audit"))[-1:]
     if not records or records[0].kind != "audit":
         what = f"{id!r} is not an audit" if id else "there is no audit"
         raise Refusal("not_found", f"{what}. Draw one with: piper-ledger audit sample")
@@ -123,17 +119,18 @@ def audit(
 
 def estimate(fired: Labels, silent: Labels) -> tuple[Estimate | None, Estimate | None]:
     """Precision and recall. Each stratum's sample stands for its whole population."""
+    precision = _share(fired, 0.95) if fired.labelled else None
     # Recall rests on two intervals, so each is given half of the 5%.
     found, missed = _share(fired, 0.975), _share(silent, 0.975)
     if found is None or missed is None or not fired.real + silent.real:
-        return _share(fired, 0.95) if fired.labelled else None, None
+        return precision, None
 
     def recall(found: float, missed: float) -> float:
         hits, misses = found * fired.population, missed * silent.population
         return hits / (hits + misses) if hits else 0.0
 
     corners = zip(found["interval"], reversed(missed["interval"]), strict=True)
-    return _share(fired, 0.95) if fired.labelled else None, {
+    return precision, {
         "value": recall(found["value"], missed["value"]),
         "interval": [recall(*corner) for corner in corners],
     }
@@ -183,7 +180,7 @@ def _audit(views: Views, record: Record) -> Audit:
     body: dict[str, Any] = record.body or {}
     labels = {
         label.about: label.body["opportunity"]
-        for label in _standing(views, _since(views, "audit_label", 0))
+        for label in _standing(views, of_kind(views, "audit_label"))
         if label.body
     }
     strata = []
@@ -219,16 +216,6 @@ def _text(turn: Record) -> str | None:
         return None
     text = turn.body.get("text", f"{turn.body.get('tool')} {turn.body.get('args') or ''}")
     return str(text)[:500].strip()
-
-
-def _rank(seed: int, id: str) -> bytes:
-    # Unlike a library's generator, a hash draws the same turns in every release.
-    return sha256(f"{seed}:{id}".encode()).digest()
-
-
-def _since(views: Views, kind: str, seq: int) -> list[Record]:
-    query = "SELECT seq FROM events WHERE kind = ? AND seq >= ? ORDER BY seq"
-    return views.ledger.at_each(views.column(query, kind, seq))
 
 
 def _standing(views: Views, records: list[Record]) -> list[Record]:

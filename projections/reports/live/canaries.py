@@ -1,7 +1,7 @@
 """Canaries: bounded live trials of a change to the agent, judged by a plan made beforehand."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from statistics import fmean
 from typing import Annotated, Any
 
@@ -10,16 +10,15 @@ from typing_extensions import TypedDict
 from ledger.record import Record
 from ledger.timestamps import format_time, parse_time
 from projections.beliefs import standing
+from projections.history.events import array, of_kind
 from projections.query import DEFAULT_LIMIT, Help, Limit, Offset, Page, Since, Until
 from projections.reports.lines import Answer, Finding, Period
 from projections.reports.live import guards
 from projections.reports.live.costs import Episode, episodes
 from projections.reports.live.guards import Guard, Limits, Run, Verdict
 from projections.scoring.circumstances import versions
-from projections.scoring.forecast import Forecast
 from projections.scoring.queries import present
-from projections.scoring.rows import read_forecasts
-from projections.scoring.settlement import repair_results
+from projections.scoring.settlement import Settlements, repair_results
 from projections.views import Views
 
 _SELECTORS = ("model", "prompt_version", "commit")
@@ -63,19 +62,17 @@ def canaries(
     A guard that is breached rolls back at once. Keeping waits for the end of the plan.
     """
     span = views.seq_range(since, until)
-    plans = [plan for plan in _plans(views) if plan.seq in span and id in (None, plan.id)]
-    shown = plans[::-1][offset : offset + limit]
-    forecasts = list(read_forecasts(views)) if shown else []
-    items = [_judge(views, plan, forecasts, present(views)) for plan in shown]
+    plans = [plan for plan in of_kind(views, "canary", span) if id in (None, plan.id)]
+    items = [_judge(views, plan, present(views)) for plan in plans[::-1][offset : offset + limit]]
     return {"items": items, "total": len(plans)}
 
 
-def findings(views: Views, period: Period, forecasts: Sequence[Forecast]) -> Iterator[Finding]:
+def findings(views: Views, period: Period) -> Iterator[Finding]:
     """One for each canary that ran in the period."""
-    for record in _plans(views):
+    for record in of_kind(views, "canary"):
         end = parse_time((record.body or {})["until"])
         if record.time < period.until and end >= parse_time(period.since):
-            canary = _judge(views, record, forecasts, parse_time(period.until))
+            canary = _judge(views, record, parse_time(period.until))
             yield Finding("decisions", *_reading(canary), event=record.id)
 
 
@@ -100,22 +97,16 @@ def _reading(canary: Canary) -> tuple[Answer, str]:
     )
 
 
-def _plans(views: Views) -> list[Record]:
-    return views.ledger.at_each(
-        views.column("SELECT seq FROM events WHERE kind = 'canary' ORDER BY seq")
-    )
-
-
-def _judge(views: Views, record: Record, forecasts: Sequence[Forecast], now: int) -> Canary:
+def _judge(views: Views, record: Record, now: int) -> Canary:
     plan = record.body or {}
     ended = now >= parse_time(plan["until"])
     cutoff = min(now, parse_time(plan["until"]))
     end = views.ledger.count_before(format_time(cutoff), views.position, inclusive=True)
     matching, control = _arms(views, plan, record.seq, end)
     candidate = matching[: plan["runs"]]
-    spent = episodes(views, range(end), end)
-    coverage = _coverage(forecasts, cutoff)
-    currency = _one_currency([spent[stream] for stream in candidate + control])
+    spent = episodes(views, candidate + control, end)
+    coverage = _coverage(views, candidate + control, cutoff)
+    currency = _one_currency(spent.values())
 
     def run(stream: str) -> Run:
         episode = spent[stream]
@@ -161,18 +152,23 @@ def _arms(views: Views, plan: dict[str, Any], start: int, end: int) -> tuple[lis
     return candidate, before[-runs:] if plan["control"] == "before" else concurrent[:runs]
 
 
-def _coverage(forecasts: Sequence[Forecast], cutoff: int) -> dict[str | None, float | None]:
-    resolved: dict[str | None, list[bool]] = {}
-    for forecast in forecasts:
-        if forecast.cohort == "live":
-            of_stream = resolved.setdefault(forecast.stream, [])
-            # Else an agent that forecasts each call of a tool would lose coverage by calling more.
-            if forecast.end <= cutoff and not forecast.needs_ruling:
-                of_stream.append(forecast.state == "resolved")
+def _coverage(views: Views, streams: list[str], cutoff: int) -> dict[str, float | None]:
+    rows = views.db.execute(
+        "SELECT seq, stream, end, criterion IS NULL, decision, option FROM predictions "
+        "WHERE stream IN (SELECT value FROM json_each(?)) AND cohort = 'live'",
+        (array(streams),),
+    ).fetchall()
+    settlements = Settlements(views, [row[0] for row in rows])
+    resolved: dict[str, list[bool]] = {}
+    for seq, stream, end, no_criterion, *condition in rows:
+        of_stream, state = resolved.setdefault(stream, []), settlements.of(seq, *condition).state
+        # Else an agent that forecasts each call of a tool would lose coverage by calling more.
+        if end <= cutoff and not (no_criterion and state == "open"):
+            of_stream.append(state == "resolved")
     return {stream: fmean(due) if due else None for stream, due in resolved.items()}
 
 
-def _one_currency(found: Sequence[Episode]) -> str | None:
+def _one_currency(found: Iterable[Episode]) -> str | None:
     currencies = {currency for episode in found for currency in episode.amounts}
     return currencies.pop() if len(currencies) == 1 else None
 

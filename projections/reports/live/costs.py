@@ -2,14 +2,15 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Literal, get_args
 
 from typing_extensions import TypedDict
 
+from projections.history.events import array
 from projections.query import Help, Since, Until
-from projections.reports.lines import Figure, Period
+from projections.reports.lines import Figure, LineName, Period
 from projections.scoring.circumstances import Version, versions
 from projections.views import Views
 
@@ -79,35 +80,41 @@ def costs(
     return _costs(views, views.seq_range(since, until), source)
 
 
-def episodes(views: Views, began: range, end: int, source: str | None = None) -> dict[str, Episode]:
-    """The episodes whose first record is in `began`, with their calls before record `end`."""
-    runs = versions(views)
-    found = {
-        stream: Episode(runs.get(stream))
-        for stream, first, began_by in views.db.execute(
-            """SELECT stream, min(seq), source FROM events
-            WHERE stream IS NOT NULL AND kind IN ('run', 'tool', 'message') GROUP BY stream"""
-        )
-        if first in began and source in (None, began_by)
-    }
+def episodes(views: Views, streams: Collection[str], end: int) -> dict[str, Episode]:
+    """What these streams' calls before record `end` add up to."""
+    runs = versions(views, streams)
+    found = {stream: Episode(runs.get(stream)) for stream in streams}
     for stream, currency, amount, tokens, latency, retries in views.db.execute(
         """SELECT stream, coalesce(currency, ?), sum(amount),
             sum(coalesce(input_tokens + output_tokens, input_tokens, output_tokens)),
             sum(duration_ms), total(retries)
-        FROM metered_calls WHERE seq >= ? AND seq < ? GROUP BY 1, 2""",
-        (_UNNAMED_CURRENCY, began.start, end),
+        FROM metered_calls WHERE seq IN (
+            SELECT seq FROM events WHERE stream IN (SELECT value FROM json_each(?)) AND seq < ?)
+        GROUP BY 1, 2""",
+        (_UNNAMED_CURRENCY, array(streams), end),
     ):
-        if episode := found.get(stream):
-            episode.tokens = _plus(episode.tokens, tokens)
-            episode.latency_ms = _plus(episode.latency_ms, latency)
-            episode.retries += retries
-            if amount is not None:
-                episode.amounts[currency] = amount
+        episode = found[stream]
+        episode.tokens = _plus(episode.tokens, tokens)
+        episode.latency_ms = _plus(episode.latency_ms, latency)
+        episode.retries += retries
+        if amount is not None:
+            episode.amounts[currency] = amount
     return found
 
 
+def _begun(views: Views, span: range, source: str | None) -> list[str]:
+    """The streams whose first run, call or message is in `span`, and is from this source."""
+    rows = views.db.execute(
+        """SELECT stream, min(seq), source FROM events
+        WHERE stream IN (SELECT stream FROM streams WHERE last >= ? AND first < ?)
+        AND +kind IN ('run', 'tool', 'message') GROUP BY stream""",
+        (span.start, span.stop),
+    )
+    return [stream for stream, first, by in rows if first in span and source in (None, by)]
+
+
 def figures(views: Views, period: Period) -> Iterator[Figure]:
-    line: Literal["cost_and_resolution"] = "cost_and_resolution"
+    line: LineName = "cost_and_resolution"
     found = _costs(views, period.seqs(views))
     if outside := found["calls_outside_episodes"]:
         yield Figure(line, "calls_outside_episodes", "Calls with no stream, not costed", outside)
@@ -139,7 +146,7 @@ def figures(views: Views, period: Period) -> Iterator[Figure]:
 
 
 def _costs(views: Views, span: range, source: str | None = None) -> Costs:
-    found = list(episodes(views, span, views.position, source).values())
+    found = list(episodes(views, _begun(views, span, source), views.position).values())
     return {
         **_spending(found),
         "calls_outside_episodes": views.value(

@@ -1,29 +1,37 @@
 """Diagnosis and repair. A true prediction, a working repair and a confirmed cause count apart."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from statistics import fmean
 
 from ledger.record import Record
+from ledger.timestamps import parse_time
 from projections.beliefs import standing
 from projections.reports.lines import Figure, LineName, Period
-from projections.scoring.forecast import Forecast
-from projections.scoring.settlement import repair_results
+from projections.scoring.settlement import Settlements, repair_results
 from projections.views import Views
 
 _LINE: LineName = "diagnosis_and_repair"
 
 
-def figures(views: Views, period: Period, due: Sequence[Forecast]) -> Iterator[Figure]:
-    """`due` holds the live forecasts whose deadline is in the period."""
+def figures(views: Views, period: Period) -> Iterator[Figure]:
     decisions = [record for record in period.records(views, "decision") if not record.supersedes]
     if decisions:
         rivals = sum(len(_hypotheses(record)) > 1 for record in decisions)
         yield Figure(_LINE, "decisions", "Decisions with rival hypotheses", rivals, len(decisions))
     yield from _repairs(views, period)
     yield from _mechanisms(views, period)
-    conditional = set(views.column("SELECT id FROM predictions WHERE decision IS NOT NULL"))
-    if effects := [forecast for forecast in due if forecast.id in conditional]:
+    yield from _effects(views, period)
+
+
+def _effects(views: Views, period: Period) -> Iterator[Figure]:
+    rows = views.db.execute(
+        "SELECT seq, decision, option FROM predictions "
+        "WHERE decision IS NOT NULL AND cohort = 'live' AND end >= ? AND end < ?",
+        (parse_time(period.since), parse_time(period.until)),
+    ).fetchall()
+    settlements = Settlements(views, [row[0] for row in rows])
+    if effects := [settlements.of(*row) for row in rows]:
         for name, label, count in (
             ("true", "that came true", sum(row.result is True for row in effects)),
             ("unresolved", "unresolved", sum(row.result is None for row in effects)),

@@ -16,6 +16,8 @@ INTERIM_LEVEL = 0.999
 _FEWEST_RUNS = 5
 _MOST_UNKNOWN = 0.05
 _MOST_OVER_LIMIT = 0.05
+# A smaller mean counts as none. The agent states these figures, and to divide by one would fail.
+_LEAST_MEAN = 1e-100
 
 
 class Run(NamedTuple):
@@ -97,11 +99,12 @@ def _increase(
     new, old = _known(candidate, name), _known(control, name)
     guard = _undecided(name, new, old, limit)
     fewest = min(len(new), len(old))
-    if fewest < _FEWEST_RUNS or not any(old):
+    if fewest < _FEWEST_RUNS or fmean(old) < _LEAST_MEAN:
         return guard
     ratio = fmean(new) / fmean(old)
     # The delta method on the log of the ratio, which suits costs with a long right tail.
-    error = math.sqrt(sum(variance(x) / len(x) / fmean(x) ** 2 for x in (new, old) if any(x)))
+    arms = [arm for arm in (new, old) if fmean(arm) >= _LEAST_MEAN]
+    error = math.sqrt(sum(variance(arm) / len(arm) / fmean(arm) ** 2 for arm in arms))
     factor = math.exp(float(stdtrit(fewest - 1, (1 + level) / 2)) * error)
     interval = [ratio / factor - 1, ratio * factor - 1]
     return _judged(guard, ratio - 1, interval, _nearly_all(new, candidate))

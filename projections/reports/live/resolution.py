@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from projections.reports.lines import Figure, LineName
-from projections.scoring.figures import Calibration, Interval
+from projections.scoring.figures import Calibration, Interval, Skill
 
 _LINE: LineName = "cost_and_resolution"
 
@@ -34,11 +34,11 @@ def figures(found: Calibration) -> Iterator[Figure]:
     yield Figure(_LINE, "skill", "Skill against the base rate", found["skill"]["score"])
 
 
-def verdict(to_date: Calibration) -> Iterator[Figure]:
+def verdict(to_date: Skill) -> Iterator[Figure]:
     """The confidence sequence runs on from week to week: a fresh one each week would not hold."""
-    if to_date["skill"]["rounds"]:
+    if to_date["rounds"]:
         label = "Against the base rate, over all weeks so far"
-        yield Figure(_LINE, "skill_verdict", label, to_date["skill"]["verdict"])
+        yield Figure(_LINE, "skill_verdict", label, to_date["verdict"])
 
 
 def _pair(interval: Interval | None) -> tuple[float, float] | None:

@@ -49,7 +49,10 @@ def calibrate(
     selected: Selection = lambda _: True,
 ) -> Calibration:
     """Score one cohort's selected forecasts. The rest of that cohort still informs base rates."""
-    cohort, history, chosen = one_cohort(forecasts, cohort, selected)
+    return calibrate_columns(*one_cohort(forecasts, cohort, selected))
+
+
+def calibrate_columns(cohort: Cohort, history: Columns, chosen: Flags) -> Calibration:
     rows = history.only(chosen)
     resolved = _resolved(rows)
     stated, happened, _ = resolved
@@ -98,6 +101,13 @@ def earned_rate(
         "resolved": len(happened),
         "unresolved": _count(near.state.are("open") | near.state.are("not_observed")),
     }
+
+
+def overconfidence(forecasts: Iterable[Forecast], selected: Selection) -> tuple[int, float | None]:
+    """Just two of the live cohort's figures: `resolved` and `overconfidence`."""
+    _, rows, _ = one_cohort(filter(selected, forecasts), "live", selected)
+    stated, happened, _ = _resolved(rows)
+    return len(stated), scores.overconfidence(stated, happened) if len(stated) else None
 
 
 def _count(flags: Flags) -> int:

@@ -110,3 +110,16 @@ def test_forecasts_that_no_probe_can_close_cost_a_candidate_no_coverage(history)
             predict(history, 0.8, body={"criterion": None}, stream=run["stream"])
     end(history)
     assert latest(history)["verdict"] == "keep"
+
+
+@pytest.mark.parametrize("costs", [(1e-200, 1.0), (1.0, 1e-200), (1e18, 5e-324)])
+def test_a_vanishing_cost_stops_neither_the_inbox_nor_the_report(history, costs):
+    plan(history)
+    for model, amount in zip(("new", "old"), costs, strict=True):
+        for number in range(6):
+            history.add("run", {"model": model}, stream=f"{model}-{number}")
+            turn(history, f"{model}-{number}", cost={"amount": amount})
+    guard = next(guard for guard in latest(history)["guards"] if guard["name"] == "cost")
+    assert guard["standing"] == ("holds" if costs[1] == 1 else "undecided")
+    assert history.ask("inbox", type="canary")["total"] == 0
+    assert answer(history) == "inconclusive"
