@@ -166,8 +166,12 @@ class Runner:
 
     def reset(self) -> None:
         """Empty the views, so that the next steps rebuild them."""
-        with self._transaction():
-            self._reset()
+        # Copied over them, since a table with a damaged page cannot be dropped.
+        with Runner(self.ledger, None, self._projections) as empty:
+            (page_size,) = self.db.execute("PRAGMA page_size").fetchone()
+            empty.db.execute(f"PRAGMA page_size = {page_size}")
+            empty.step(0)
+            empty.db.backup(self.db)
 
     @contextmanager
     def _transaction(self) -> Iterator[Views]:

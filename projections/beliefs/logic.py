@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 Status = Literal["current", "stale", "retracted"]
 
 # Stands in for a retraction that has not been written: "what if this were withdrawn?"
-SUPPOSED = 2**62
+_SUPPOSED = 2**62
 
 
 class Correction(NamedTuple):
@@ -46,7 +46,7 @@ class Graph(NamedTuple):
 
 def strikes(corrections: Iterable[Correction], supposed: Iterable[int] = ()) -> dict[int, Strike]:
     """The retracted events. A correction follows its target, so one pass backwards decides."""
-    withdrawn = dict.fromkeys(supposed, SUPPOSED)
+    withdrawn = dict.fromkeys(supposed, _SUPPOSED)
     replaced: dict[int, int] = {}
     for seq, target, withdraws in sorted(corrections, reverse=True):
         if withdraws:

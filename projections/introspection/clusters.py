@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 
 from ledger.record import Record
 
-WEAK_BELOW = 0.3
+_WEAK_BELOW = 0.3
 
 _Node = tuple[str, str]
 
@@ -37,7 +37,7 @@ def weak_clusters(claims: Sequence[Record], entity: Callable[[str], str]) -> lis
     for nodes in _components(links):
         ids = [name for type, name in nodes if type == "claim"]
         stated = [c for id in ids if (c := bodies.get(id, {}).get("confidence")) is not None]
-        if stated and (mean := round(fmean(stated), 9)) < WEAK_BELOW:
+        if stated and (mean := round(fmean(stated), 9)) < _WEAK_BELOW:
             entities = [name for type, name in nodes if type == "entity"]
             found.append({"claims": ids, "entities": entities, "confidence": mean})
     return sorted(found, key=lambda cluster: cluster["confidence"])

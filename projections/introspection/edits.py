@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 
 from ledger.record import Record
 
-STUCK_AT = 4
+_STUCK_AT = 4
 
 # At the start of a word, so that `dispatch` and `check_credit` edit nothing.
 _EDITOR = re.compile(r"(?:(?<![a-z])|(?=[A-Z]))(?i:edit|(?:over|re)?write|patch|replace)")
@@ -49,7 +49,7 @@ def repeated_edits(calls: Iterable[Record]) -> list[RepeatedEdits]:
         {"file": file, "stream": stream, "edits": count}
         for stream, counts in streams.items()
         for file, count in counts.items()
-        if count >= STUCK_AT
+        if count >= _STUCK_AT
     ]
     return sorted(found, key=lambda each: -each["edits"])
 

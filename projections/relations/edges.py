@@ -15,8 +15,8 @@ from projections.history.events import array
 from projections.query import Help
 from projections.views import Projection, Views
 
-DIMMED_BELOW = 0.2
-LEFT_OUT_BELOW = 0.05
+_DIMMED_BELOW = 0.2
+_LEFT_OUT_BELOW = 0.05
 
 ForContext = Annotated[
     bool, Help("As for an agent's context: leave out edges with confidence under 0.05.")
@@ -183,7 +183,7 @@ def edges(
         _edge(key, recorded[key], backing)
         for key, backing in claims.items()
         if (fallen_too or any(claim["status"] == "current" for claim in backing))
-        and not (context and _all_below(_counted(backing), LEFT_OUT_BELOW))
+        and not (context and _all_below(_counted(backing), _LEFT_OUT_BELOW))
     ]
 
 
@@ -214,7 +214,7 @@ def _edge(key: tuple[Any, ...], recorded: str, claims: list[Backing]) -> Edge:
         "recorded": recorded,
         "basis": max((claim["basis"] for claim in counted), key=_BASES.index),
         "confidence": max(stated, default=None),
-        "dimmed": _all_below(counted, DIMMED_BELOW),
+        "dimmed": _all_below(counted, _DIMMED_BELOW),
         "stands": counted[0]["status"] == "current",
         "claims": latest[:_MOST_CLAIMS_SHOWN],
         "claims_total": len(claims),

@@ -147,7 +147,7 @@ def _evaluation(views: Views, proposal: Record) -> Any:
     return "awaited" if proposal.about else None
 
 
-def read_proposals(views: Views, agent: int, records: list[Record]) -> list[Proposal]:
+def _read_proposals(views: Views, agent: int, records: list[Record]) -> list[Proposal]:
     found = findings(views, agent)
     status = standing.statuses(views, [record.seq for record in records])
     proposals = []
@@ -210,7 +210,7 @@ def proposals_in_play(
         ) ORDER BY e.seq""",
         *(agent, json.dumps(incumbents), first_action, agent, _LATELY_CLOSED),
     )
-    return read_proposals(views, agent, views.ledger.at_each(seqs))
+    return _read_proposals(views, agent, views.ledger.at_each(seqs))
 
 
 def self_proposals(
@@ -236,4 +236,4 @@ def self_proposals(
         *(agent, id, state, state, span.start, span.stop),
     )
     records = views.ledger.at_each(seqs[offset : offset + limit])
-    return {"agent": agent, "items": read_proposals(views, agent, records), "total": len(seqs)}
+    return {"agent": agent, "items": _read_proposals(views, agent, records), "total": len(seqs)}

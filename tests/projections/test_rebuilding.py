@@ -61,6 +61,21 @@ def test_changed_content_is_named_and_a_rebuild_mends_it(history, stored, statem
     assert check_views(history.ledger, stored) == []
 
 
+def test_rebuild_mends_a_damaged_page_under_an_open_reader(history, stored):
+    with closing(sqlite3.connect(stored)) as db:
+        (size,) = db.execute("PRAGMA page_size").fetchone()
+        (page,) = db.execute("SELECT rootpage FROM sqlite_master WHERE name = 'events'").fetchone()
+    with stored.open("r+b") as file:
+        file.seek((page - 1) * size)
+        file.write(b"\xff" * size)
+    with closing(sqlite3.connect(stored)) as reader:
+        with pytest.raises(sqlite3.DatabaseError, match="malformed"):
+            reader.execute("SELECT * FROM events").fetchall()
+        records = rebuild(history.ledger, stored)
+        assert len(reader.execute("SELECT * FROM events").fetchall()) == records
+    assert check_views(history.ledger, stored) == []
+
+
 def test_views_that_are_no_database_are_a_problem_and_not_a_crash(history, stored):
     stored.write_bytes(b"not a database" * 100)
     (problem,) = check_views(history.ledger, stored)

@@ -14,7 +14,7 @@ Clusters = NDArray[np.intp]
 
 def mean_interval(values: Floats, clusters: Clusters) -> Interval | None:
     """For a mean of values in [0, 1]. One cluster says nothing about the spread: None."""
-    variance, count = variance_of_mean(values, clusters)
+    variance, count = _variance_of_mean(values, clusters)
     if count < 2:
         return None
     mean = float(values.mean())
@@ -25,7 +25,7 @@ def mean_interval(values: Floats, clusters: Clusters) -> Interval | None:
 def rate_interval(happened: Floats, clusters: Clusters) -> Interval:
     """Wilson's interval, at the number of independent observations that these are worth."""
     rate = float(happened.mean())
-    variance, count = variance_of_mean(happened, clusters)
+    variance, count = _variance_of_mean(happened, clusters)
     if count < 2 or rate in (0, 1):
         # Nothing shows how alike a cluster's members are, so each cluster counts once.
         return wilson(rate, count)
@@ -41,7 +41,7 @@ def wilson(rate: float, size: float, level: float = 0.95) -> Interval:
     return [max(0.0, min(rate, centre - radius)), min(1.0, max(rate, centre + radius))]
 
 
-def variance_of_mean(values: Floats, clusters: Clusters) -> tuple[float, int]:
+def _variance_of_mean(values: Floats, clusters: Clusters) -> tuple[float, int]:
     """The cluster-robust variance of the mean, and the number of clusters."""
     _, cluster = np.unique(clusters, return_inverse=True)
     residuals = np.bincount(cluster, weights=values - values.mean())

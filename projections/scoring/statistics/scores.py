@@ -10,7 +10,7 @@ from projections.scoring.figures import Chance, Interval
 
 Floats = NDArray[np.float64]
 
-LOG_LOSS_FLOOR = 1e-15
+_LOG_LOSS_FLOOR = 1e-15
 _CHANCE_DRAWS = 400
 _CHANCE_LEVELS = 2000
 
@@ -31,8 +31,8 @@ def squared(values: Floats) -> Floats:
 def log_loss(stated: Floats, happened: Floats) -> tuple[float, int]:
     """The mean log loss, and how many certain misses were clipped to keep it finite."""
     given = np.where(happened == 1, stated, 1 - stated)
-    loss = -np.log(np.maximum(given, LOG_LOSS_FLOOR))
-    return float(loss.mean()), int((given < LOG_LOSS_FLOOR).sum())
+    loss = -np.log(np.maximum(given, _LOG_LOSS_FLOOR))
+    return float(loss.mean()), int((given < _LOG_LOSS_FLOOR).sum())
 
 
 def brier_bounds(stated: Floats, happened: Floats) -> Interval:
