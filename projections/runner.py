@@ -15,8 +15,6 @@ from projections import catalog
 from projections.views import Projection, Views
 
 _BUSY_TIMEOUT_S = 60
-# A checkpoint syncs twice, and at SQLite's 1,000 pages a rebuild would make one every few batches.
-_CHECKPOINT_PAGES = 4_000
 
 # `began` is the ledger's size when these views were started. `redacted` is the position after the
 # last redaction, and `compacted` and `scrubbed` say up to which one each step of `scrub` is done.
@@ -56,7 +54,6 @@ def _open_for_writing(path: Path) -> sqlite3.Connection:
         db.execute("PRAGMA journal_mode = WAL")
         db.execute("PRAGMA synchronous = NORMAL")
         db.execute("PRAGMA secure_delete = ON")
-        db.execute(f"PRAGMA wal_autocheckpoint = {_CHECKPOINT_PAGES}")
     except sqlite3.Error:
         db.close()
         raise
