@@ -43,8 +43,7 @@ def write_ledger(path: Path, rows: Iterable[Row]) -> None:
         tree, rows = Frontier(), iter(rows)
         while batch := list(islice(rows, 16)):
             connection.executemany(INSERT, batch)
-            for row in batch:
-                if nodes := tree.push(leaf_hash(row[3]), LOWEST_STORED_LEVEL):
-                    connection.executemany("INSERT INTO tree VALUES (?, ?, ?)", nodes)
+            nodes = tree.extend((leaf_hash(row[3]) for row in batch), LOWEST_STORED_LEVEL)
+            connection.executemany("INSERT INTO tree VALUES (?, ?, ?)", nodes)
         connection.execute("COMMIT")
     sync(path.parent)

@@ -53,20 +53,8 @@ class Frontier:
     def read(cls, size: int, read_node: ReadNode) -> "Frontier":
         return cls(size, [read_node(*subtree) for subtree in _complete_subtrees(0, size)])
 
-    def push(self, leaf: bytes, report_from: int = 64) -> list[Node]:
-        """Add a leaf, and return the nodes that it completes at level `report_from` and above."""
-        completed = []
-        level, index, top = 0, self.size, leaf
-        while index & 1:
-            level, index, top = level + 1, index >> 1, node_hash(self.hashes.pop(), top)
-            if level >= report_from:
-                completed.append(Node(level, index, top))
-        self.hashes.append(top)
-        self.size += 1
-        return completed
-
     def extend(self, leaves: Iterable[bytes], report_from: int = 64) -> list[Node]:
-        """As `push` for each leaf, but a level at a time, which is quicker for many."""
+        """Add leaves, and return the nodes that they complete at level `report_from` and above."""
         completed: list[Node] = []
         unpaired = []
         level, first, row = 0, self.size, list(leaves)

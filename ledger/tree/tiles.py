@@ -1,10 +1,12 @@
 """The tree and its entries as static files, laid out as c2sp.org/tlog-tiles defines them."""
 
 from collections.abc import Iterable, Iterator
+from itertools import islice
 
 from ledger.tree import merkle
 
-_WIDTH = 256
+_HEIGHT = 8
+_WIDTH = 1 << _HEIGHT
 
 
 def tile_path(level: int | str, number: int, width: int = _WIDTH) -> str:
@@ -18,25 +20,25 @@ class Tiler:
 
     def __init__(self) -> None:
         self.tree = merkle.Frontier()
-        self._entries: list[bytes] = []
         self._levels: dict[int, list[bytes]] = {}
 
     def files(self, entries: Iterable[bytes]) -> Iterator[tuple[str, bytes]]:
         """Each tile's path and bytes: the full ones as they fill, then the partial ones."""
-        for entry in entries:
-            leaf = merkle.leaf_hash(entry)
-            self._entries.append(len(entry).to_bytes(2) + entry)
-            self._levels.setdefault(0, []).append(leaf)
-            for node in self.tree.push(leaf, report_from=8):
-                if node.level % 8 == 0:
-                    yield from self._take(node.level // 8 - 1, node.number)
-                    self._levels.setdefault(node.level // 8, []).append(node.hash)
+        entries = iter(entries)
+        while bundle := list(islice(entries, _WIDTH)):
+            number, leaves = self.tree.size // _WIDTH, list(map(merkle.leaf_hash, bundle))
+            yield tile_path(0, number, len(leaves)), b"".join(leaves)
+            framed = (len(entry).to_bytes(2) + entry for entry in bundle)
+            yield tile_path("entries", number, len(bundle)), b"".join(framed)
+            for node in self.tree.extend(leaves, report_from=_HEIGHT):
+                level, within = divmod(node.level, _HEIGHT)
+                if not within:
+                    if level > 1:
+                        yield self._take(level - 1, node.number)
+                    self._levels.setdefault(level, []).append(node.hash)
         for level in list(self._levels):
-            yield from self._take(level, self.tree.size // _WIDTH ** (level + 1))
+            yield self._take(level, self.tree.size // _WIDTH ** (level + 1))
 
-    def _take(self, level: int, number: int) -> Iterator[tuple[str, bytes]]:
+    def _take(self, level: int, number: int) -> tuple[str, bytes]:
         hashes = self._levels.pop(level)
-        yield tile_path(level, number, len(hashes)), b"".join(hashes)
-        if level == 0:
-            entries, self._entries = self._entries, []
-            yield tile_path("entries", number, len(entries)), b"".join(entries)
+        return tile_path(level, number, len(hashes)), b"".join(hashes)

@@ -44,7 +44,7 @@ class Chain:
             self._last = None
         if span.tree.size < SPAN:
             return span.nodes
-        above = self._spans.push(span.tree.root(), report_from=1)
+        above = self._spans.extend([span.tree.root()], report_from=1)
         return span.nodes + [node._replace(level=node.level + SPAN_LEVEL) for node in above]
 
     def finish(self, redacted_meanwhile: Callable[[str], bool] = lambda _: False) -> None:

@@ -57,7 +57,7 @@ def rewrite(home, change, signer=None):
         header |= {"seq": seq, "prev": prev} | ({"digest": body_digest(salt, body)} if body else {})
         raw = encoding.canonical(header)
         rows.append((seq, header["id"], header["kind"], raw, salt, body))
-        tree.push(leaf_hash(raw))
+        tree.extend([leaf_hash(raw)])
         prev = leaf_hash(raw).hex()
     for file in path.parent.glob("ledger.db*"):
         file.unlink()

@@ -33,7 +33,7 @@ def spoiled(proof):
 def test_roots_and_inclusion_proofs_are_pymerkles():
     theirs, ours = InmemoryTree.init_from_entries(ENTRIES), merkle.Frontier()
     for size, leaf in enumerate(LEAVES, 1):
-        ours.push(leaf)
+        ours.extend([leaf])
         assert ours.root() == root(size) == theirs.get_root(size)
         for index in range(size):
             path = theirs.prove_inclusion(index + 1, size).path
@@ -77,11 +77,14 @@ def test_a_tile_is_named_in_groups_of_three_digits(tile, path):
     assert tile_path(*tile) == path
 
 
-@given(st.lists(st.integers(0, 40), max_size=8))
-def test_adding_leaves_in_runs_is_adding_them_one_by_one(runs):
-    singly, in_runs = merkle.Frontier(), merkle.Frontier()
-    for length in runs:
-        leaves = [merkle.leaf_hash(b"%d" % (singly.size + n)) for n in range(length)]
-        nodes = [node for leaf in leaves for node in singly.push(leaf, report_from=2)]
-        assert sorted(in_runs.extend(leaves, report_from=2)) == sorted(nodes)
-        assert (in_runs.size, in_runs.hashes) == (singly.size, singly.hashes)
+@given(st.lists(st.integers(0, len(LEAVES)), max_size=8).map(sorted))
+def test_leaves_added_in_any_runs_give_the_tree_and_report_each_node_once(sizes):
+    tree, reported = merkle.Frontier(), []
+    for size in sizes:
+        reported += tree.extend(LEAVES[tree.size : size], report_from=2)
+        assert (tree.size, tree.root()) == (size, root(size))
+    assert sorted(reported) == [
+        (level, number, node(level, number))
+        for level in range(2, 6)
+        for number in range(tree.size >> level)
+    ]
