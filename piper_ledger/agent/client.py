@@ -17,7 +17,10 @@ class Client(Capturing, Statements[Receipt]):
 
     def append(self, event: Mapping[str, Any]) -> Receipt:
         """Append one event. Returns once it is on disk."""
-        return self.append_many([event])[0]
+        recorder = self._recorder
+        if recorder.scope():
+            return self.append_many([event])[0]
+        return recorder.send([recorder.place(event, None)], in_run=False)[0]
 
     def append_many(self, events: Iterable[Mapping[str, Any]]) -> list[Receipt]:
         """Append up to 10,000 events, all or none."""

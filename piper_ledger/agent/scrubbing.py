@@ -12,7 +12,8 @@ if TYPE_CHECKING:
     from piper_ledger.home import Home
 
     # A name, lower-case hints of which every match holds one, and a pattern. If the pattern has
-    # a group named `secret`, only that is replaced.
+    # a group named `secret`, only that is replaced. Python finds a hint of up to five characters
+    # in a batch three times as fast as a longer one.
     Shape = tuple[str, tuple[str, ...], str]
 
 # The start of a token: not within a word, unless that is the n of a spelt-out line break.
@@ -21,7 +22,7 @@ _FIELD = (
     r"(?:pass(?:word|wd|phrase)|secret|(?:api|secret|secret[_-]?access|private)[_-]?key"
     r"|(?:access|refresh|auth|api|session|bearer)[_-]?token)"
 )
-_FIELD_HINTS = ("passw", "passphrase", "secret", "key", "token")
+_FIELD_HINTS = ("passw", "ssphr", "secre", "key", "token")
 
 _SHAPES: tuple[Shape, ...] = (
     (
@@ -39,11 +40,11 @@ _SHAPES: tuple[Shape, ...] = (
         ("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "_pat_"),
         _START + r"(?:gh[pousr]|github_pat)_\w{30,}",
     ),
-    ("gitlab-token", ("glpat-",), _START + r"glpat-[\w-]{20,}"),
+    ("gitlab-token", ("glpat",), _START + r"glpat-[\w-]{20,}"),
     ("api-key", ("sk-",), _START + r"sk-(?=[\w-]{0,200}[A-Z0-9])[\w-]{20,}"),
-    ("stripe-key", ("k_live_", "k_test_"), _START + r"[sr]k_(?:live|test)_[A-Za-z0-9]{16,}"),
+    ("stripe-key", ("k_liv", "k_tes"), _START + r"[sr]k_(?:live|test)_[A-Za-z0-9]{16,}"),
     ("slack-token", ("xox",), _START + r"xox[a-z]-[\w-]{10,}"),
-    ("slack-webhook", ("hooks.slack",), r"hooks\.slack\.com/services/(?P<secret>[\w/]{20,})"),
+    ("slack-webhook", ("s.sla",), r"hooks\.slack\.com/services/(?P<secret>[\w/]{20,})"),
     ("aws-key", ("akia", "asia"), _START + r"A[KS]IA[A-Z0-9]{16}(?![A-Za-z0-9])"),
     ("google-key", ("aiza",), _START + r"AIza[\w-]{35}"),
     (
@@ -54,13 +55,13 @@ _SHAPES: tuple[Shape, ...] = (
     ("jwt", (".eyj",), r"(?:(?<![\w-])|(?<=\\[nrt]))eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]*"),
     (
         "authorization",
-        ("authorization",),
+        ("rizat",),
         r"""(?i)authorization[\\"']{0,2}\s?[:=]\s?[\\"']{0,2}(?:basic|bearer|token) """
         r"(?P<secret>[\w.~+/=-]{4,})",
     ),
     (
         "authorization",
-        ("bearer ",),
+        ("arer ",),
         r"(?i)\bbearer (?P<secret>(?=[\w.~+/-]{0,200}\d)[\w.~+/=-]{16,})",
     ),
     (

@@ -23,9 +23,11 @@ RETRYABLE = ("busy", "storage")
 _IN_FLIGHT = 3
 # Room for those, so that the next is there when the writer is ready. The kernel may give less.
 _SEND_BUFFER_BYTES = 1024 * 1024
+_READ_BYTES = 64 * 1024
 
 # NaN and lone surrogates are sent on, for the writer to refuse with the name of their field.
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+_decode = json.JSONDecoder().raw_decode
 
 
 def new_id() -> str:
@@ -71,7 +73,7 @@ class Connection:
     def __init__(self, path: str, roles: Sequence[str] | None, timeout: float) -> None:
         self.pid = os.getpid()
         self._socket = _socket.socket(_socket.AF_UNIX)
-        self._received = bytearray()
+        self._received = b""
         try:
             self._socket.settimeout(timeout)
             self._socket.setsockopt(_socket.SOL_SOCKET, _socket.SO_SNDBUF, _SEND_BUFFER_BYTES)
@@ -88,13 +90,13 @@ class Connection:
         self._socket.sendall(line, _socket.MSG_NOSIGNAL)
 
     def receive(self) -> dict[str, Any]:
-        while (end := self._received.find(b"\n")) < 0:
-            data = self._socket.recv(65_536)
-            if not data:
+        line, ended, self._received = self._received.partition(b"\n")
+        while not ended:
+            if not (data := self._socket.recv(_READ_BYTES)):
                 raise ConnectionResetError("the writer closed the connection")
-            self._received += data
-        reply: dict[str, Any] = json.loads(self._received[:end].decode())
-        del self._received[: end + 1]
+            piece, ended, self._received = data.partition(b"\n")
+            line += piece
+        reply: dict[str, Any] = _decode(line.decode())[0]
         return reply
 
     def close(self) -> None:
