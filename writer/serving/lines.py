@@ -13,39 +13,42 @@ class Overlong(Exception):
 class Lines:
     def __init__(self, limit: int = MAX_REQUEST_BYTES) -> None:
         self._limit = limit
-        self._buffer = bytearray()
-        self._searched = 0
+        # What was fed and has not been looked at, from `_start` on. Empty if there is none.
+        self.backlog = b""
+        self._start = 0
+        self._unfinished = bytearray()
         self._skipped: int | None = None
 
     def __len__(self) -> int:
-        return len(self._buffer)
+        return len(self.backlog) + len(self._unfinished)
 
     @property
     def endless(self) -> bool:
         return self._skipped is not None and self._skipped > _ENDLESS_BYTES
 
     def feed(self, data: bytes) -> None:
-        self._buffer += data
+        """Only once the backlog is empty."""
+        self.backlog = data
 
     def take(self) -> bytes | None:
-        """The next line, or None until more has been fed."""
-        end = self._buffer.find(b"\n", self._searched)
+        """Read on to the next line end, and return the line if that completes one."""
+        end = self.backlog.find(b"\n", self._start)
+        piece = self.backlog[self._start : end] if end >= 0 else self.backlog[self._start :]
+        if 0 <= end < len(self.backlog) - 1:
+            self._start = end + 1
+        else:
+            self.backlog, self._start = b"", 0
         if self._skipped is not None:
-            self._skipped = self._skipped + len(self._buffer) if end < 0 else None
-            self._drop(end)
-            return None if end < 0 else self.take()
-        if (len(self._buffer) if end < 0 else end) > self._limit:
-            self._skipped = len(self._buffer) if end < 0 else None
-            self._drop(end)
+            self._skipped = self._skipped + len(piece) if end < 0 else None
+            return None
+        if (length := len(self._unfinished) + len(piece)) > self._limit:
+            self._skipped = length if end < 0 else None
+            self._unfinished.clear()
             raise Overlong
         if end < 0:
-            self._searched = len(self._buffer)
+            self._unfinished += piece
             return None
-        with memoryview(self._buffer) as view:
-            line = bytes(view[:end])
-        self._drop(end)
-        return line
-
-    def _drop(self, end: int) -> None:
-        del self._buffer[: None if end < 0 else end + 1]
-        self._searched = 0
+        if self._unfinished:
+            piece = b"".join((self._unfinished, piece))
+            self._unfinished.clear()
+        return piece

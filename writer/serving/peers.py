@@ -27,7 +27,6 @@ class Peer:
     # When it last sent a byte or took one.
     active_at: float
     unsent: bytearray = field(default_factory=bytearray)
-    has_backlog: bool = False
     finished: bool = False
     watching: int = select.EPOLLIN
 
@@ -42,7 +41,7 @@ def least_missed(peers: Collection[Peer]) -> Peer:
     An idle one goes, and not the newcomer: a client reconnects unasked, and a process that
     leaks connections cannot lock out the others in its account.
     """
-    return min(peers, key=lambda peer: (peer.has_backlog, peer.active_at))
+    return min(peers, key=lambda peer: (bool(peer.lines.backlog), peer.active_at))
 
 
 def to_free_memory(holders: Collection[Peer], now: float) -> Peer:

@@ -4,6 +4,7 @@ Whatever arrives during one sync is picked up by the next turn and shares its co
 gets a bounded share of a turn, so none waits long for another, however many connections that has.
 """
 
+import os
 import select
 import signal
 import socket
@@ -32,6 +33,7 @@ _LOOKS_PER_TURN = 8
 _ACCEPTS_PER_TURN = 64
 _MAX_UNSENT_BYTES = 8 * 1024 * 1024
 _SWEEP_S = 1.0
+_LINGER_S = 0.0002
 
 log = structlog.get_logger()
 
@@ -52,6 +54,8 @@ class Server:
         self._turned_down: Counter[tuple[int, str]] = Counter()
         self._sweep_at = 0.0
         self._inbox = memoryview(bytearray(_READ_BYTES))
+        self._lingers = False
+        self._crowded = False
         self._stopping = False
 
     def run(self) -> None:
@@ -77,7 +81,7 @@ class Server:
         self._stopping = True
 
     def _turn(self) -> None:
-        knocking = self._look(self._wait())
+        knocking = self._await_peers()
         answers = self._gather()
         failure = self._desk.commit()
         now = time.monotonic()
@@ -90,6 +94,22 @@ class Server:
             self._accept()
         if now >= self._sweep_at:
             self._sweep(now)
+
+    def _await_peers(self) -> bool:
+        """As `_look`, until there is something to do.
+
+        Falling asleep and waking take a tenth of an append. So while requests follow close on
+        their receipts, the writer stays awake for the next. One longer pause ends that.
+        """
+        wait = self._wait()
+        soon = time.monotonic() + _LINGER_S
+        while self._lingers and wait != 0 and time.monotonic() < soon:
+            if (knocking := self._look(0)) or self._ready:
+                return knocking
+            os.sched_yield()
+        knocking = self._look(wait)
+        self._lingers = time.monotonic() < soon
+        return knocking
 
     def _look(self, wait: float | None) -> bool:
         """Note which peers are ready. Returns whether a new one is waiting to connect."""
@@ -114,9 +134,11 @@ class Server:
                     replies, shares[peer.account] = self._serve(peer, share, now)
                     answers.setdefault(peer, []).extend(replies)
                     spent += share - shares[peer.account]
-            if not spent:
+            # Looking again would cost a lone peer more than it is likely to save another.
+            if not spent or (len(answers) == 1 and not self._crowded):
                 break
             self._look(0)
+        self._crowded = len(answers) > 1
         return answers
 
     def _wait(self) -> float | None:
@@ -151,29 +173,25 @@ class Server:
         replies: list[Reply] = []
         if len(peer.unsent) >= _MAX_UNSENT_BYTES:
             return replies, share
-        if not peer.has_backlog and not peer.finished:
+        lines = peer.lines
+        if not lines.backlog and not peer.finished:
             share -= self._receive(peer, now)
-        peer.has_backlog = True
-        while True:
+        while lines.backlog:
             try:
-                line = peer.lines.take()
+                line = lines.take()
             except Overlong:
                 replies.append(peer.conversation.answer(None, self._desk))
-                share -= _LINE_COST
             else:
-                if line is None:
-                    peer.has_backlog = False
-                    break
-                share -= _LINE_COST + len(line)
-                if line := line.strip():
+                share -= len(line or b"")
+                if line and (line := line.strip()):
                     replies.append(peer.conversation.answer(line, self._desk))
-            if share <= 0:
+            if (share := share - _LINE_COST) <= 0:
                 break
         return replies, share
 
     def _receive(self, peer: Peer, now: float) -> int:
         try:
-            data = bytes(self._inbox[: peer.socket.recv_into(self._inbox)])
+            data = self._inbox[: peer.socket.recv_into(self._inbox)].tobytes()
         except BlockingIOError:
             return 0
         except OSError:
@@ -205,14 +223,14 @@ class Server:
             peer.unsent.clear()
         if peer.lines.endless:
             self._drop(peer, "a line with no end")
-        elif peer.finished and not peer.has_backlog and not peer.unsent:
+        elif peer.finished and not peer.lines.backlog and not peer.unsent:
             self._close(peer)
         else:
             self._watch(peer)
 
     def _watch(self, peer: Peer) -> None:
         has_room = len(peer.unsent) < _MAX_UNSENT_BYTES
-        if has_room and peer.has_backlog:
+        if has_room and peer.lines.backlog:
             self._ready[peer] = None
         (self._holders.add if peer.held else self._holders.discard)(peer)
         watching = select.EPOLLIN if has_room and not peer.finished else 0

@@ -12,7 +12,8 @@ from pathlib import Path
 import pytest
 
 from harness.services import Site, wait_for
-from harness.tampering import marker
+from harness.tampering import marker, markers
+from piper_ledger import Client
 from piper_ledger.upkeep.writer_status import writer_status
 
 MIB = 1024 * 1024
@@ -169,3 +170,11 @@ def test_large_requests_sent_at_once_all_get_through(site):
 
     with ThreadPoolExecutor(5) as pool:
         assert list(pool.map(send, range(5))) == [4] * 5
+
+
+def test_the_writer_sleeps_again_once_a_hurried_client_pauses(site):
+    pid = site.services.children["writer"].pid
+    with Client(home=site.home.directory) as client:
+        for event in markers(200):
+            client.append(event)
+        wait_for(lambda: Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "S")

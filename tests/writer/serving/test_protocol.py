@@ -75,13 +75,12 @@ def test_lines_do_not_depend_on_how_the_bytes_arrive(pieces):
     lines, found = Lines(limit=4), []
     for piece in [*pieces, b"\n"]:
         lines.feed(piece)
-        while True:
+        while lines.backlog:
             try:
-                if (line := lines.take()) is None:
-                    break
+                if (line := lines.take()) is not None:
+                    found.append(line)
             except Overlong:
-                line = "too long"
-            found.append(line)
+                found.append("too long")
         assert len(lines) <= 4
     whole = b"".join(pieces).split(b"\n")
     assert found == [line if len(line) <= 4 else "too long" for line in whole]
