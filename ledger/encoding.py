@@ -50,9 +50,12 @@ def _printable(key: str) -> str:
 
 
 def dumps(value: Any) -> bytes:
-    """Compact UTF-8 JSON, with integers of any size exact."""
+    """Compact UTF-8 JSON, with integers of any size exact.
+
+    orjson's result keeps its whole buffer, of 4 KiB or more: to hold many, hold copies.
+    """
     try:
-        return _trimmed(orjson.dumps(value))
+        return orjson.dumps(value)
     except orjson.JSONEncodeError:
         return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode()
 
@@ -67,12 +70,7 @@ def loads(data: bytes) -> Any:
 
 def canonical(header: dict[str, Any]) -> bytes:
     """RFC 8785 JSON, given what a header holds: ASCII keys, strings, small integers and lists."""
-    return _trimmed(orjson.dumps(header, option=orjson.OPT_SORT_KEYS))
-
-
-def _trimmed(encoded: bytes) -> bytes:
-    """A copy: orjson's result keeps its whole buffer, of 4 KiB or more, and batches hold many."""
-    return memoryview(encoded).tobytes()
+    return orjson.dumps(header, option=orjson.OPT_SORT_KEYS)
 
 
 def parse(data: bytes) -> Any:

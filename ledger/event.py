@@ -2,9 +2,18 @@
 
 import os
 import time
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, Any, NoReturn, Required
 
-from pydantic import AfterValidator, ValidationError
+from pydantic import (
+    AfterValidator,
+    ConfigDict,
+    Field,
+    InstanceOf,
+    TypeAdapter,
+    ValidationError,
+    with_config,
+)
+from typing_extensions import TypedDict
 
 from ledger import encoding
 from ledger.errors import Refusal
@@ -41,29 +50,59 @@ class Envelope(Strict):
     supersedes: _Id | None = None
 
 
+# Printable ASCII, without and with spaces.
+_PlainId = Annotated[str, Field(pattern="^[!-~]{1,200}$")]
+_PlainLabel = Annotated[str, Field(pattern="^[ -~]{1,200}$")]
+
+
+@with_config(ConfigDict(strict=True, extra="forbid", defer_build=True))
+class _PlainEnvelope(TypedDict, total=False):
+    """What most events have, and pydantic checks in a third of the time. It all fits `Envelope`."""
+
+    kind: Required[str]
+    body: Required[InstanceOf[dict[str, Any]]]
+    id: _PlainId
+    source: _PlainLabel
+    stream: _PlainLabel
+    at: Time
+    parents: Annotated[list[_PlainId], Field(min_length=1, max_length=16, fail_fast=True)]
+
+
+_PLAIN = TypeAdapter(_PlainEnvelope)
+
+
 def read_event(submitted: Any) -> Event:
     """Check one parsed event, or raise a Refusal that names the field."""
+    try:
+        fields = _PLAIN.validator.validate_python(submitted)
+    except ValidationError:
+        fields = None  # outside this block, so that its errors are freed first
+    fields = fields or _read_envelope(submitted)
+    kind, body = KINDS.get(fields["kind"]) or _unknown_kind(fields["kind"]), fields.pop("body")
+    try:
+        kind.body.__pydantic_validator__.validate_python(body)
+    except ValidationError as error:
+        raise Refusal("invalid", explain(error, ("body",))) from None
+    if kind.requires or kind.unconditional:
+        _check_links(kind, fields)
+    if "id" not in fields:
+        fields["id"] = new_id()
+    return Event(kind, fields, body, _encode_body(body))
+
+
+def _read_envelope(submitted: Any) -> dict[str, Any]:
+    """The event, less the fields that are null or empty."""
     if not isinstance(submitted, dict):
         raise Refusal("invalid", 'an event must be a JSON object with "kind" and "body"')
     if "support" in submitted or "parents" in submitted:
         # Early, since checking a million ids one by one would take a great deal of memory.
         links = len(encoding.dumps([submitted.get("support"), submitted.get("parents")]))
         check_header_size(links)
-    path: encoding.Path = ()
     try:
         Envelope.__pydantic_validator__.validate_python(submitted)
-        fields, path = submitted.copy(), ("body",)
-        kind, body = KINDS.get(fields["kind"]) or _unknown_kind(fields["kind"]), fields.pop("body")
-        kind.body.__pydantic_validator__.validate_python(body)
     except ValidationError as error:
-        raise Refusal("invalid", explain(error, path)) from None
-    if not all(fields.values()):
-        fields = {name: value for name, value in fields.items() if value}
-    if kind.requires or kind.unconditional:
-        _check_links(kind, fields)
-    if "id" not in fields:
-        fields["id"] = new_id()
-    return Event(kind, fields, body, _encode_body(body))
+        raise Refusal("invalid", explain(error)) from None
+    return {name: value for name, value in submitted.items() if value or name in ("kind", "body")}
 
 
 def check_header_size(size: int) -> None:
@@ -96,7 +135,7 @@ def _check_links(kind: Kind, fields: dict[str, Any]) -> None:
                 raise Refusal("invalid", f"{name}: a {kind.name} takes none; leave it out")
 
 
-def _encode_body(body: dict[str, Any]) -> bytes:
+def _encode_body(body: dict[str, Any]) -> bytearray:
     encoded = encoding.dumps(body)
     if len(encoded) > MAX_BODY_BYTES:
         raise Refusal(
@@ -104,8 +143,10 @@ def _encode_body(body: dict[str, Any]) -> bytes:
             f"body: {len(encoded):,} bytes is over the limit of 4 MiB. "
             "Record an excerpt and a hash of the whole",
         )
-    # The event is itself one level. Counting brackets rules most bodies out without a walk.
+    # The event is itself one level. Counting brackets rules most bodies out without a walk,
+    # and `replace` finds rare bytes several times faster than `count` does.
     allowed = encoding.MAX_NESTING - 1
-    if encoded.count(b"{") + encoded.count(b"[") > allowed and encoding.nesting(body) > allowed:
+    brackets = len(encoded) - len(encoded.replace(b"{", b"").replace(b"[", b""))
+    if brackets > allowed and encoding.nesting(body) > allowed:
         raise Refusal("too_large", str(encoding.TooDeep(("body",))))
-    return encoded
+    return bytearray(encoded)

@@ -20,7 +20,7 @@ WRITER_FIELDS = frozenset({"v", "seq", "prev", "time", "uid", "role", "digest"})
 _UNREAD: Any = object()
 
 
-def body_digest(salt: bytes, body: bytes) -> str:
+def body_digest(salt: bytes | bytearray, body: bytes | bytearray) -> str:
     """The salt is erased with the body, so that a short secret cannot be guessed from this."""
     return sha256(salt + body).hexdigest()
 
@@ -103,15 +103,12 @@ def seal(
     fields: dict[str, Any], digest: str, seq: int, prev: str, time: str, uid: int, role: str
 ) -> bytes:
     """The header of the record that follows `prev`, given an event's fields."""
-    return encoding.canonical(
-        dict(
-            fields,
-            v=FORMAT_VERSION,
-            seq=seq,
-            prev=prev,
-            time=time,
-            uid=uid,
-            role=role,
-            digest=digest,
-        )
-    )
+    header = fields.copy()
+    header["v"] = FORMAT_VERSION
+    header["seq"] = seq
+    header["prev"] = prev
+    header["time"] = time
+    header["uid"] = uid
+    header["role"] = role
+    header["digest"] = digest
+    return encoding.canonical(header)

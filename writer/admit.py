@@ -25,18 +25,13 @@ def references(event: Event) -> dict[str, str]:
 
 def admit(event: Event, uid: int, roles: tuple[Role, ...], situation: Situation) -> Role:
     """The first of these roles that permits the event. Raises Refusal if none does."""
-    kind, fields = event.kind, event.fields
-    if not LINKS.isdisjoint(fields):
+    if "about" in event.fields or "supersedes" in event.fields:
         _check_targets(event, situation)
-    elif (
-        not kind.rule and roles[0] in kind.roles and not fields["id"].startswith(_RESERVED_PREFIXES)
-    ):
-        return roles[0]  # most events: there is nothing to weigh
     refusal = None
     for role in roles:
         if role in event.kind.roles:
             try:
-                _permit(event, Author(uid, role), situation)
+                _permit(event, uid, role, situation)
             except Refusal as error:
                 if error.code != "forbidden":
                     raise
@@ -50,17 +45,17 @@ def admit(event: Event, uid: int, roles: tuple[Role, ...], situation: Situation)
     )
 
 
-def _permit(event: Event, author: Author, situation: Situation) -> None:
+def _permit(event: Event, uid: int, role: Role, situation: Situation) -> None:
     id = event.fields["id"]
-    if id.startswith(_RESERVED_PREFIXES) and not id.startswith(f"{author.role}:"):
+    if id.startswith(_RESERVED_PREFIXES) and not id.startswith(f"{role}:"):
         prefix = id.partition(":")[0]
         owner = "writer" if prefix == "ledger" else f"role {prefix}"
         raise Refusal("forbidden", f'id: ids that start "{prefix}:" are for the {owner}')
     if "supersedes" in event.fields:
         earlier = situation.record(event.fields["supersedes"])
-        require_ownership(earlier, author, "supersedes", "supersede")
+        require_ownership(earlier, Author(uid, role), "supersedes", "supersede")
     if event.kind.rule:
-        event.kind.rule(event, author, situation)
+        event.kind.rule(event, Author(uid, role), situation)
 
 
 def _check_targets(event: Event, situation: Situation) -> None:

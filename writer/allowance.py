@@ -33,7 +33,8 @@ class Allowances:
         self._day = ""
         self._used: dict[Holder, int] = {}
         self._told: set[tuple[int, str, str]] = set()
-        self._notices: list[dict[str, Any]] = []
+        # The bodies of the ledger.quota records that are due: each once a day.
+        self.notices: list[dict[str, Any]] = []
         if path:
             with suppress(OSError, ValueError, KeyError, TypeError):
                 saved = orjson.loads(path.read_bytes())
@@ -46,25 +47,20 @@ class Allowances:
         """Charge one request's bytes to its roles, or raise Refusal and charge nothing."""
         if day != self._day:
             self._day, self._used, self._told = day, {}, set()
-        totals = {role: self._used.get((uid, role), 0) + size for role, size in sizes.items()}
-        for role, total in totals.items():
-            if total > self._limits.get(role, total):
-                self._notice(uid, role, "exhausted", total - sizes[role])
+        for role, size in sizes.items():
+            used = self._used.get((uid, role), 0)
+            if role in self._limits and used + size > self._limits[role]:
+                self._notice(uid, role, "exhausted", used)
                 raise Refusal(
                     "busy",
                     f"this request would take uid {uid} past its {self._limits[role]:,} bytes a "
                     f"day as {role}. Retry after midnight UTC, or have an operator raise "
                     f"limits.{role}_bytes_per_day in config.toml",
                 )
-        for role, total in totals.items():
-            self._used[uid, role] = total
-            if role in self._limits and total >= NEARLY_USED * self._limits[role]:
-                self._notice(uid, role, "nearly_used", total)
-
-    def take_notices(self) -> list[dict[str, Any]]:
-        """The bodies of the ledger.quota records that are due: each once a day."""
-        notices, self._notices = self._notices, []
-        return notices
+        for role, size in sizes.items():
+            used = self._used[uid, role] = self._used.get((uid, role), 0) + size
+            if role in self._limits and used >= NEARLY_USED * self._limits[role]:
+                self._notice(uid, role, "nearly_used", used)
 
     def settle(self) -> None:
         """What has been spent is committed."""
@@ -73,7 +69,7 @@ class Allowances:
     def refund(self) -> None:
         """What was spent since `settle` was never stored."""
         self._day, self._used, self._told = self._settled
-        self._notices.clear()
+        self.notices.clear()
         self.settle()
 
     def usage(self, day: str) -> list[dict[str, Any]]:
@@ -92,6 +88,6 @@ class Allowances:
         if (uid, role, state) not in self._told:
             self._told.add((uid, role, state))
             limit = self._limits[role]
-            self._notices.append(
+            self.notices.append(
                 {"uid": uid, "role": role, "state": state, "used": used, "limit": limit}
             )

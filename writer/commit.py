@@ -3,26 +3,41 @@
 import sqlite3
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from ledger.record import Record
 from ledger.storage.files import beside, sync
+from ledger.storage.inserting import insert_many
 from ledger.storage.reader import LOWEST_STORED_LEVEL, Reader, connect
-from ledger.storage.rows import INSERT
+from ledger.storage.rows import INSERT, VALUES
 from ledger.storage.schema import migrate
-from ledger.tree.merkle import Frontier
+from ledger.tree.merkle import Frontier, Node
 
 _BUSY_TIMEOUT_MS = 2_000
+_SMALL_BODY_BYTES = 32 * 1024
+_LEAVES_PER_STORED_NODE = 1 << LOWEST_STORED_LEVEL
+
+# Of the types that sqlite3 binds at once: it would look for an adapter for each `bytes`.
+NewRow = tuple[int, str, str, str, bytearray, bytearray]  # seq id kind header salt body
 
 
-NewRow = tuple[int, str, str, bytes, bytes, bytes]  # seq id kind header salt body
+def as_record(row: NewRow) -> Record:
+    *_, header, salt, body = row
+    return Record(header.encode(), bytes(salt), bytes(body))
 
 
-class Group(NamedTuple):
+class Group:
     """Records that commit together, in order: their rows by id, and their hashes."""
 
-    rows: dict[str, NewRow]
-    leaves: list[bytes]
+    __slots__ = ("leaves", "rows")
+
+    def __init__(self) -> None:
+        self.rows: dict[str, NewRow] = {}
+        self.leaves: list[bytes] = []
+
+    def drop_last(self, count: int) -> None:
+        for _ in range(count):
+            self.rows.popitem()
+            self.leaves.pop()
 
 
 class Store:
@@ -44,34 +59,54 @@ class Store:
         self._db.execute("PRAGMA recursive_triggers = ON")
         migrate(self._db)
         self.reader = Reader(self._db)
-        self.tree = Frontier.read(self.reader.size(), self.reader.node)
+        self.size = self.reader.size()
+        self._tree = Frontier.read(self.size, self.reader.node)
+        # Hashing many leaves at once is cheaper, so they wait until a node or the root is needed.
+        self._later_leaves: list[bytes] = []
         # Whether no erased body can be left in the files. The last writer may not have finished.
         sql = "SELECT 1 FROM records WHERE kind = 'redaction' LIMIT 1"
         self.scrubbed = self._db.execute(sql).fetchone() is None
 
+    @property
+    def tree(self) -> Frontier:
+        self._tree.extend(self._later_leaves)
+        self._later_leaves.clear()
+        return self._tree
+
     def commit(self, group: Group) -> None:
         """Returns once the records are on disk. After sqlite3.Error, none of them counts."""
-        if not group.rows:
+        rows = list(group.rows.values())
+        if self.size % _LEAVES_PER_STORED_NODE + len(rows) < _LEAVES_PER_STORED_NODE:
+            self._write(rows, [])
+            self._later_leaves += group.leaves
+        else:
+            tree = self.tree.copy()
+            self._write(rows, tree.extend(group.leaves, LOWEST_STORED_LEVEL))
+            self._tree = tree
+        self.size += len(rows)
+
+    def _write(self, rows: list[NewRow], nodes: list[Node]) -> None:
+        if len(rows) == 1 and rows[0][2] != "redaction" and not nodes:
+            self._db.execute(INSERT, rows[0])  # one statement is a transaction by itself
             return
-        tree = self.tree.copy()
         try:
             self._db.execute("BEGIN IMMEDIATE")
-            self._insert(group, tree)
+            # A statement keeps a copy of the last values that it was given.
+            if any(len(row[5]) > _SMALL_BODY_BYTES for row in rows):
+                self._db.executemany(INSERT, rows)
+            else:
+                insert_many(self._db, "records", VALUES, rows)
+            if nodes:
+                self._db.executemany("INSERT INTO tree VALUES (?, ?, ?)", nodes)
+            for row in rows:
+                if row[2] == "redaction":
+                    self.scrubbed = False
+                    erase = "UPDATE records SET salt = NULL, body = NULL WHERE id = ?"
+                    self._db.execute(erase, (as_record(row).about,))
             self._db.execute("COMMIT")
         except sqlite3.Error:
             self._db.rollback()
             raise
-        self.tree = tree
-
-    def _insert(self, group: Group, tree: Frontier) -> None:
-        self._db.executemany(INSERT, group.rows.values())
-        if nodes := tree.extend(group.leaves, LOWEST_STORED_LEVEL):
-            self._db.executemany("INSERT INTO tree VALUES (?, ?, ?)", nodes)
-        for row in group.rows.values():
-            if row[2] == "redaction":
-                self.scrubbed = False
-                erase = "UPDATE records SET salt = NULL, body = NULL WHERE id = ?"
-                self._db.execute(erase, (Record(*row[3:]).about,))
 
     def scrub(self) -> None:
         """Write the zeroed pages over the old ones and empty the log, unless a reader is in it.

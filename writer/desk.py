@@ -38,7 +38,8 @@ class Desk:
             self._report("commit", str(error))
             self.sequencer.rewind()
             return Refusal("storage", f"the ledger cannot be written: {error}. Retry")
-        self._report("commit", None)
+        if self._troubles:
+            self._report("commit", None)
         self.sequencer.allowances.settle()
         if successor:
             self._notary.adopt(successor)
@@ -60,7 +61,7 @@ class Desk:
     def status(self) -> dict[str, Any]:
         """Of what is committed. A group that is still waiting does not count."""
         return {
-            "size": self._store.tree.size,
+            "size": self._store.size,
             "signed_size": self._notary.signed_size,
             "checkpoint": self._notary.checkpoint,
             "scrubbed": self._store.scrubbed,
@@ -74,7 +75,7 @@ class Desk:
             self._chores_at = None
             self.do_chores()
         if self._chores_at is None:
-            if self._store.scrubbed and not self._notary.is_behind(self._store.tree):
+            if self._store.scrubbed and not self._notary.is_behind(self._store.size):
                 return None
             self._chores_at = time.monotonic() + _CHORES_WITHIN_S
         return max(0, self._chores_at - time.monotonic())
@@ -82,7 +83,7 @@ class Desk:
     def do_chores(self) -> None:
         """One that fails is still to do, and is tried again."""
         try:
-            if self._notary.is_behind(self._store.tree):
+            if self._notary.is_behind(self._store.size):
                 self._notary.sign(self._store.tree)
                 self._report("checkpoint", None)
                 self.sequencer.allowances.save()

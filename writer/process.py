@@ -71,7 +71,7 @@ def run(settings: Settings) -> None:
         with _listening(settings.socket) as listener:
             Server(listener, desk, grants, limits).run()
         desk.do_chores()
-        log.info("writer stopped", size=store.tree.size, signed_size=notary.signed_size)
+        log.info("writer stopped", size=store.size, signed_size=notary.signed_size)
 
 
 @contextmanager

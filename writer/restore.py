@@ -30,7 +30,7 @@ def restore(
 ) -> Restored:
     """`staged` is a verified database beside the ledger. The caller is the sole writer."""
     with closing(Store(staged)) as store:
-        copy, size = store.reader, store.tree.size
+        copy, size = store.reader, store.size
         keys = [Verifier.parse((each.body or {})["verifier_key"]) for each in copy.key_records()]
         key = keys[-1]
         own = _own_checkpoint(files)

@@ -93,11 +93,11 @@ class Notary:
     def adopt(self, successor: Signer) -> None:
         self._signer, self._installed = successor, False
 
-    def is_behind(self, tree: Frontier) -> bool:
-        return tree.size > self.signed_size or not self._installed
+    def is_behind(self, size: int) -> bool:
+        return size > self.signed_size or not self._installed
 
     def sign(self, tree: Frontier) -> None:
-        if self.is_behind(tree):
+        if self.is_behind(tree.size):
             note = str(self._signer.sign(str(Checkpoint(self.key.name, tree.size, tree.root()))))
             replace_file(self._files.checkpoint, note, 0o644)
             self.checkpoint, self.signed_size = note, tree.size

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 from ledger.errors import Refusal
 from ledger.kinds.fields import Body
@@ -10,13 +10,14 @@ from ledger.record import Record
 from ledger.roles import ROLES, Author, Role
 
 
-class Event(NamedTuple):
+@dataclass(slots=True)
+class Event:
     """A well-formed event. `fields` are those that go into the header, `id` among them."""
 
     kind: "Kind"
     fields: dict[str, Any]
     body: dict[str, Any]
-    encoded_body: bytes
+    encoded_body: bytearray
 
 
 class Situation(Protocol):

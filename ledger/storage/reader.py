@@ -101,6 +101,12 @@ class Reader:
         sql = "SELECT id FROM records WHERE id IN (SELECT value FROM json_each(?))"
         return {id for (id,) in self.connection.execute(sql, (_array(ids),))}
 
+    def first_id_from(self, id: str) -> str | None:
+        """This id, or else the next that is stored. SQLite and Python agree on their order."""
+        sql = "SELECT min(id) FROM records WHERE id >= ?"
+        first: str | None = self.connection.execute(sql, (id,)).fetchone()[0]
+        return first
+
     def at(self, seq: int) -> Record:
         return self.at_each([seq])[0]
 

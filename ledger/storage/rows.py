@@ -14,10 +14,8 @@ from ledger.tree.merkle import Frontier, leaf_hash
 
 Row = tuple[int, bytes, bytes, bytes, bytes | None, bytes | None]  # seq id kind header salt body
 
-INSERT = (
-    "INSERT INTO records "
-    "VALUES (?, CAST(? AS TEXT), CAST(? AS TEXT), CAST(? AS TEXT), ?, CAST(? AS TEXT))"
-)
+VALUES = "(?, CAST(? AS TEXT), CAST(? AS TEXT), CAST(? AS TEXT), ?, CAST(? AS TEXT))"
+INSERT = f"INSERT INTO records VALUES {VALUES}"
 
 # The same bytes under another type would hash alike, and yet be missed by a look-up. So a cell
 # of the wrong type reads as empty, which matches nothing.

@@ -49,7 +49,7 @@ class History:
 
     def append(self, events, by=AGENT):
         checked = [read_event(event) for event in json.loads(json.dumps(list(events)))]
-        receipts = self.sequencer.submit(checked, by, roles_of(by, self.grants))
+        receipts = self.sequencer.submit([checked], by, roles_of(by, self.grants))
         self.store.commit(self.sequencer.take_group())
         return [Receipt(**receipt) for receipt in receipts]
 

@@ -44,7 +44,7 @@ def test_bytes_that_were_never_stored_are_given_back():
     allowances.spend(1, "day", {"agent": 60})
     allowances.refund()
     assert [use["used"] for use in allowances.usage("day")] == [30]
-    assert allowances.take_notices() == []
+    assert allowances.notices == []
 
 
 def test_a_shared_account_cannot_drain_the_resolver_as_an_agent_nor_at_all_in_silence(new_site):

@@ -62,7 +62,7 @@ class Conversation:
         if len(line) > bulk.PART_BYTES:
             # It may take longer than earlier records should wait for their signature.
             desk.do_chores()
-            receipts = desk.sequencer.submit_parts(_read_in_parts(line), self.uid, self.roles)
+            receipts = desk.sequencer.submit(_read_in_parts(line), self.uid, self.roles)
             return {"ok": True, "receipts": receipts}
         request = _parse(line)
         if isinstance(request, dict) and "kind" not in request:
@@ -74,7 +74,7 @@ class Conversation:
                 if "operator" not in self.roles:
                     raise Refusal("forbidden", "rotate_key: needs the role operator")
                 return {"ok": True, "receipts": [], "verifier_key": desk.rotate_key(self.uid)}
-        receipts = desk.sequencer.submit(_read_events(request), self.uid, self.roles)
+        receipts = desk.sequencer.submit([_read_events(request)], self.uid, self.roles)
         return {"ok": True, "receipts": receipts}
 
     def _greet(self, request: dict[str, Any]) -> Reply:

@@ -63,7 +63,7 @@ def _append(store: Store, events: list[Json]) -> None:
     if events:
         uid, sequencer = os.geteuid(), Sequencer(store.reader, YEAR_S)
         roles = roles_of(uid, {"agent": [uid], "operator": [uid]})
-        sequencer.submit(list(map(read_event, events)), uid, roles)
+        sequencer.submit([list(map(read_event, events))], uid, roles)
         store.commit(sequencer.take_group())
 
 
