@@ -1,8 +1,9 @@
-"""Durable appends of 600-byte tool events: the ledger beside its peers and two floors."""
+"""Durable appends of 600-byte tool events: the ledger beside its peers and three floors."""
 
 import argparse
 import itertools
 import multiprocessing
+import operator
 import shutil
 import statistics
 import tempfile
@@ -17,22 +18,26 @@ class Work(NamedTuple):
     title: str
     clients: int
     events: int
-    batch: int = 1
+    batch: int
+    without: tuple[str, ...]
 
 
 WORK = {
-    "single": Work("1 client, one event at a time", 1, 4_000),
-    "many": Work("16 clients, one event at a time", 16, 12_000),
-    "batches": Work("1 client, batches of 500", 1, 60_000, 500),
+    "single": Work("1 client, one event at a time", 1, 4_000, 1, ("postgresql-copy",)),
+    "many": Work(
+        "16 clients, one event at a time", 16, 12_000, 1, ("postgresql-copy", "sqlite-apart")
+    ),
+    "batches": Work("1 client, batches of 500", 1, 60_000, 500, ("sqlite-apart",)),
 }
 
 
 def client(connect, work, ready, results):
-    append, append_batches = connect()
+    append, append_batches, settle = connect()
     count = work.events // work.clients
     events = [tool_event(number) for number in range(count + 20)]
     for event in events[count:]:
         append(event)
+    settle()
     batches = [events[first : first + work.batch] for first in range(0, count, work.batch)]
     ready.wait()
     marks = [time.perf_counter()]
@@ -42,11 +47,12 @@ def client(connect, work, ready, results):
         for (event,) in batches:
             append(event)
             marks.append(time.perf_counter())
+    settle()
     results.put((marks, time.perf_counter()))
 
 
 def measure(store, work, parent):
-    """Events a second from the first start to the last acknowledgement, and each one's latency."""
+    """Events a second from the first start to the last finish, and each one's latency."""
     fork = multiprocessing.get_context("fork")
     with tempfile.TemporaryDirectory(dir=parent) as directory, store(Path(directory)) as connect:
         ready, results = fork.Barrier(work.clients), fork.Queue()
@@ -78,15 +84,17 @@ def compare(names, work, rounds, parent):
         cuts = statistics.quantiles(latencies[name], n=100) if latencies[name] else None
         waits = f"{cuts[49] * 1000:9.2f}{cuts[98] * 1000:9.2f}" if cuts else " " * 18
         spread = f"{min(rates[name]):9,.0f}{max(rates[name]):9,.0f}"
-        ratio = statistics.median(rates[names[0]]) / median
-        print(f"{name:16}{median:10,.0f}{spread}{waits}  {ratio:.2f}", flush=True)
+        # Round by round, since a machine's speed drifts.
+        ratios = sorted(map(operator.truediv, rates[names[0]], rates[name]))
+        ratio = f"{statistics.median(ratios):.2f} ({ratios[0]:.2f}-{ratios[-1]:.2f})"
+        print(f"{name:16}{median:10,.0f}{spread}{waits}  {ratio}", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--stores", nargs="+", choices=STORES, default=list(STORES))
     parser.add_argument("--work", nargs="+", choices=WORK, default=list(WORK))
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--directory", help="on the disk to measure (default: the temporary one)")
     options = parser.parse_args()
     installed = {"redis": shutil.which("redis-server"), "postgresql": shutil.which("psql")}
@@ -94,7 +102,7 @@ def main():
     if missing := [name for name in options.stores if name not in names]:
         print(f"Not installed, so left out: {', '.join(missing)}")
     for work in map(WORK.get, options.work):
-        chosen = [name for name in names if work.batch > 1 or name != "postgresql-copy"]
+        chosen = [name for name in names if name not in work.without]
         compare(chosen, work, options.rounds, options.directory)
 
 

@@ -152,9 +152,9 @@ def read_times(home):
                 catalog.query(name).answer(views, parameters, views.position)
 
         reads = {title: partial(ask, *query) for title, query in READS.items()}
-        # Not one of the last few, whose proofs cost whatever the size leaves over from 256.
-        middle = ledger.at(ledger.size() // 2).id
-        reads["prove"] = partial(prove, ledger, current_checkpoint(home), middle)
+        note, size = current_checkpoint(home), ledger.size()
+        for place, seq in ("middle", size // 2), ("last", size - 1):
+            reads[f"prove the {place} record"] = partial(prove, ledger, note, ledger.at(seq).id)
         return dict(zip(reads, medians(reads.values(), 200), strict=True))
 
 

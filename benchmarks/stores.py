@@ -1,20 +1,23 @@
 """The ledger and its peers, each set to make an event durable before acknowledging it.
 
-A store is a context manager that starts it in a directory and yields a function to connect. That
-gives two functions: one to append an event, and one to append many batches.
+A store is a context manager that starts it in a directory and yields a function to connect.
 """
 
 import glob
 import json
+import multiprocessing
 import os
 import pwd
 import shutil
+import socket
 import sqlite3
 import subprocess
 import time
 import uuid
+from collections.abc import Callable
 from contextlib import contextmanager
 from functools import partial
+from typing import NamedTuple
 
 import psycopg
 import redis
@@ -27,6 +30,13 @@ from piper_ledger.processes.new_home import create_home
 from piper_ledger.processes.supervisor import Supervisor
 
 _OUTPUT = "Oct 12 03:14:07 web-1 backup[2211]: wrote 48211 files, 12.4 GiB, to /srv/backup/daily\n"
+
+
+class Connection(NamedTuple):
+    append: Callable
+    append_batches: Callable | None = None
+    # Returns once the store has done all that the clock should wait for.
+    settle: Callable = lambda: None
 
 
 def tool_event(number):
@@ -87,7 +97,14 @@ def running_home(directory, *services):
 def ledger(directory, services=("writer",)):
     def connect():
         client = Client(home=home.directory)
-        return client.append, lambda batches: sum(map(len, client.pipeline(batches)))
+
+        def settle():
+            while "serve" in services and client.query("log", limit=1)["behind"]:
+                pass
+
+        return Connection(
+            client.append, lambda batches: sum(map(len, client.pipeline(batches))), settle
+        )
 
     with running_home(directory, *services) as (home, _):
         yield connect
@@ -106,7 +123,10 @@ def redis_streams(directory):
                     pipeline.xadd("events", {"event": _text(item)})
                 pipeline.execute()
 
-        return lambda item: client.xadd("events", {"event": _text(item)}), _each(append_batch)
+        def append(item):
+            client.xadd("events", {"event": _text(item)})
+
+        return Connection(append, _each(append_batch))
 
     line = ["redis-server", "--port", "0", "--unixsocket", str(path), "--dir", str(directory)]
     line += ["--appendonly", "yes", "--appendfsync", "always", "--save", ""]
@@ -154,7 +174,7 @@ def postgresql(directory, copy=False):
         def append(item):
             cursor.execute(insert, (item["id"], _text(item)))
 
-        return append, _each(copy_batch if copy else insert_batch)
+        return Connection(append, _each(copy_batch if copy else insert_batch))
 
     line = [initdb.removesuffix("initdb") + "postgres", "-D", data, "-k", directory, "-h", ""]
     with _server(line, is_up, **account):
@@ -183,7 +203,7 @@ def eventsourcing(directory):
                 run.call(item)
             application.save(run)
 
-        return lambda item: append_batch([item]), _each(append_batch)
+        return Connection(lambda item: append_batch([item]), _each(append_batch))
 
     Application[uuid.UUID](env=settings).close()
     yield connect
@@ -202,7 +222,7 @@ def bare_sqlite(directory):
                 rows = [(item["id"], _text(item)) for item in batch]
                 db.executemany("INSERT INTO events (id, event) VALUES (?, ?)", rows)
 
-        return lambda item: append_batch([item]), _each(append_batch)
+        return Connection(lambda item: append_batch([item]), _each(append_batch))
 
     connect()
     yield connect
@@ -217,9 +237,45 @@ def write_and_sync(directory):
             os.write(file, "".join(f"{_text(item)}\n" for item in batch).encode())
             os.fdatasync(file)
 
-        return lambda item: append_batch([item]), _each(append_batch)
+        return Connection(lambda item: append_batch([item]), _each(append_batch))
 
     yield connect
+
+
+def _store_lines(listener, path):
+    db = sqlite3.connect(path, isolation_level=None)
+    db.execute("PRAGMA journal_mode = WAL")
+    db.execute("PRAGMA synchronous = FULL")
+    db.execute("CREATE TABLE events (seq INTEGER PRIMARY KEY, id UNIQUE, event)")
+    connection, _ = listener.accept()
+    for line in connection.makefile():
+        db.execute("INSERT INTO events (id, event) VALUES (?, ?)", line.split(" ", 1))
+        connection.sendall(b"\n")
+
+
+@contextmanager
+def sqlite_apart(directory):
+    """The least that a writer in a process of its own can do, for one client. It reads no JSON."""
+
+    def connect():
+        connection = socket.socket(socket.AF_UNIX)
+        connection.connect(listener.getsockname())
+
+        def append(item):
+            connection.sendall(f"{item['id']} {_text(item)}\n".encode())
+            connection.recv(1)
+
+        return Connection(append)
+
+    with socket.create_server(str(directory / "socket"), family=socket.AF_UNIX) as listener:
+        arguments = (listener, directory / "events.db")
+        server = multiprocessing.get_context("fork").Process(target=_store_lines, args=arguments)
+        server.start()
+        try:
+            yield connect
+        finally:
+            server.kill()
+            server.join()
 
 
 STORES = {
@@ -229,6 +285,7 @@ STORES = {
     "postgresql": postgresql,
     "postgresql-copy": partial(postgresql, copy=True),
     "eventsourcing": eventsourcing,
+    "sqlite-apart": sqlite_apart,
     "sqlite": bare_sqlite,
     "fdatasync": write_and_sync,
 }
