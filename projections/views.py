@@ -3,14 +3,12 @@
 import sqlite3
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import chain
 from typing import Any
 
 from ledger.errors import Refusal
 from ledger.record import Record
+from ledger.storage.inserting import insert_many
 from ledger.storage.reader import Reader
-
-_ROWS_AT_ONCE = 50
 
 
 @dataclass
@@ -45,20 +43,9 @@ class Views:
         return [row[0] for row in self.db.execute(sql, parameters)]
 
     def insert(self, into: str, rows: Sequence[Sequence[Any]]) -> None:
-        """Add rows to a table, which may be followed by its columns in brackets.
-
-        Many go in each statement: starting one costs SQLite as much as storing a row does.
-        """
-        if not rows:
-            return
-        # A failure rolls the whole batch back, so no statement needs a journal to undo itself.
-        start, row = f"INSERT OR FAIL INTO {into} VALUES ", f"({', '.join('?' * len(rows[0]))})"
-        whole = len(rows) - len(rows) % _ROWS_AT_ONCE
-        groups = (rows[first : first + _ROWS_AT_ONCE] for first in range(0, whole, _ROWS_AT_ONCE))
-        if whole:
-            statement = start + ", ".join([row] * _ROWS_AT_ONCE)
-            self.db.executemany(statement, ([*chain.from_iterable(group)] for group in groups))
-        self.db.executemany(start + row, rows[whole:])
+        """Add rows to a table, which may be followed by its columns in brackets."""
+        if rows:
+            insert_many(self.db, into, f"({', '.join('?' * len(rows[0]))})", rows)
 
     def seq_range(self, since: str | None, until: str | None) -> range:
         """The records made from `since` to `until`, both included. Times never go backwards."""

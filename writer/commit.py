@@ -13,6 +13,8 @@ from ledger.storage.schema import migrate
 from ledger.tree.merkle import Frontier, Node
 
 _BUSY_TIMEOUT_MS = 2_000
+# The 1,000 pages at which SQLite starts the log again, and the 500 that it holds in memory.
+_FILLER_BYTES = 1_500 * 4_096
 _SMALL_BODY_BYTES = 32 * 1024
 _LEAVES_PER_STORED_NODE = 1 << LOWEST_STORED_LEVEL
 
@@ -107,6 +109,19 @@ class Store:
         except sqlite3.Error:
             self._db.rollback()
             raise
+
+    def grow_log(self) -> None:
+        """Give the log its working size, by writing what is then rolled back.
+
+        A sync that must also record a longer file takes twice as long.
+        """
+        with suppress(OSError, sqlite3.Error):  # appends will say so, if there is no room
+            try:
+                self._db.execute("BEGIN IMMEDIATE")
+                self._db.execute("INSERT INTO tree VALUES (-1, -1, zeroblob(?))", (_FILLER_BYTES,))
+            finally:
+                self._db.rollback()
+            sync(beside(self._path, "-wal"))
 
     def scrub(self) -> None:
         """Write the zeroed pages over the old ones and empty the log, unless a reader is in it.

@@ -65,6 +65,7 @@ def run(settings: Settings) -> None:
             if failure := desk.commit():
                 raise failure
         desk.do_chores()
+        store.grow_log()
         # A batch makes thousands of objects and no cycles, so the collector need hardly look.
         gc.freeze()
         gc.set_threshold(50_000)
