@@ -28,7 +28,11 @@ def test_damaged_utf8_is_refused_rather_than_garbled():
 
 @pytest.mark.parametrize(
     ("data", "cause"),
-    [(b"PK\x03\x04..", "workbook"), (gzip.compress(b"a"), "gzip"), (b"abcdef\ng\x00", "NUL")],
+    [
+        (b"PK\x03\x04..", "workbook"),
+        (gzip.compress(b"a", mtime=0), "gzip"),
+        (b"abcdef\ng\x00", "NUL"),
+    ],
 )
 def test_a_file_that_is_not_text_is_named_for_what_it_is(data, cause):
     with pytest.raises(InputError, match=cause):

@@ -3,9 +3,9 @@ from fractions import Fraction
 import networkx
 
 from harness.causal import OUTAGE, solution, worlds
+from ledger.relations import CAUSAL_TYPES
 from resolvers.bench.contracts.incidents import Incident
 from resolvers.bench.oracle.decisions import Belief
-from resolvers.bench.oracle.records import CAUSAL
 
 
 def belief(*readings):
@@ -40,7 +40,7 @@ def test_paths_agree_with_networkx():
         graph, route = networkx.MultiDiGraph(), world.case.queries[-1]
         graph.add_nodes_from([route.subject, route.object])
         for each in world.key.hidden.relations:
-            if each.type in CAUSAL:
+            if each.type in CAUSAL_TYPES:
                 graph.add_edge(each.subject, each.object, each.id)
         paths = networkx.all_simple_edge_paths(graph, route.subject, route.object)
         assert set(world.key.reference["route"].items) == {e[2] for path in paths for e in path}
