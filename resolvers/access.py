@@ -3,9 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
-# The `limit` that asks a query for its whole list.
-EVERY = 2**31
-
 
 class Receipt(Protocol):
     @property

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 from ledger import timestamps
 from ledger.errors import InputError, Refusal, Unavailable
 from piper_ledger.alerting.channels import Channel, Undelivered
-from resolvers.access import EVERY, Access
+from projections.query import EVERY
+from resolvers.access import Access
 from resolvers.resolution.backoff import next_try
 
 # The rest wait for the next turn.

@@ -8,7 +8,8 @@ from ledger.errors import Refusal
 from piper_ledger.alerting.settings import AlertSettings
 from projections.operations.inbox.concerns import digest
 from projections.operations.inbox.worklist import ALERT_ID
-from resolvers.access import EVERY, Access
+from projections.query import EVERY
+from resolvers.access import Access
 
 # The rest wait for the next turn.
 _MOST_AT_ONCE = 100

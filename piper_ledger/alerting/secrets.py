@@ -7,7 +7,8 @@ from piper_ledger.agent.scrubbing import Scrubber
 from piper_ledger.home import Home
 from piper_ledger.upkeep.results import latest_result, record_result
 from projections.operations.inbox.concerns import digest
-from resolvers.access import EVERY, Access
+from projections.query import EVERY
+from resolvers.access import Access
 
 _TASK = "secrets"
 _IDS_AN_EVENT = 5_000

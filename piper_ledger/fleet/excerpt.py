@@ -20,9 +20,9 @@ from piper_ledger.fleet.standing import Standing, retracted_rows, worklist_rows
 from projections.beliefs import fingerprints, graph, stale_queue
 from projections.beliefs.worklist import stale
 from projections.history import events
+from projections.query import EVERY
 from projections.runner import connect
 from projections.views import Projection, Views
-from resolvers.access import EVERY
 
 _BATCH = 2_000
 _CORRECTS = "kind = 'retraction' OR supersedes IS NOT NULL"

@@ -24,7 +24,7 @@ from piper_ledger.fleet.standing import Standing, retracted_rows, worklist_rows
 from piper_ledger.home import Home
 from piper_ledger.upkeep.results import latest_result, record_result
 from piper_ledger.upkeep.writer_status import checkpoint_to_copy
-from resolvers.access import EVERY
+from projections.query import EVERY
 
 _TASK = "mirror"
 _TRIES = 5

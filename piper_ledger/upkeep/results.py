@@ -5,7 +5,8 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from resolvers.access import EVERY, Access, Ask
+from projections.query import EVERY
+from resolvers.access import Access, Ask
 
 
 def _source(task: str, target: str | None) -> str:

@@ -16,7 +16,8 @@ from ledger.record import Record
 from ledger.storage.reader import Reader
 from piper_ledger.home import Home
 from piper_ledger.upkeep.results import copies_since
-from resolvers.access import EVERY, Ask
+from projections.query import EVERY
+from resolvers.access import Ask
 
 _MASK = "[the text]"
 _SHOWN = ("id", "source", "stream", "seq", "time", "kind")

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 from zlib import crc32
 
+from piper_ledger.agent.statements import given
 from piper_ledger.errors import LedgerError
 
 Query = Callable[..., Any]
@@ -22,10 +23,6 @@ def clipped(text: str, most: int = 500) -> str | None:
     return text.encode(errors="replace").decode() or None
 
 
-def present(**values: Any) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if value is not None}
-
-
 def ask_context(query: Query, action: Mapping[str, Any]) -> dict[str, Any]:
     context = json.dumps(action["context"]) if action.get("context") else None
     answer: dict[str, Any] = query(
@@ -40,7 +37,7 @@ def action_body(
     """`state` is empty if the ledger could not be asked, and then none is made up."""
     if success is None and state:
         success = _UNTRIED if state["predicted_success"] is None else state["predicted_success"]
-    return present(
+    return given(
         **action,
         version=state.get("version"),
         predicted_success=success,
@@ -79,13 +76,13 @@ class SelfState:
 
     def __init__(self, capability: str | None, strategy: str | None, urgency: float | None) -> None:
         self._capability = capability
-        self._manner = present(strategy=strategy, urgency=urgency)
+        self._manner = given(strategy=strategy, urgency=urgency)
         self.mitigations: list[str] = []
 
     def before(
         self, query: Query, call_id: str, tool: str, args: Any, success: float | None
     ) -> list[dict[str, Any]]:
-        action = present(
+        action = given(
             capability=self._capability or tool,
             **self._manner,
             tool=tool,

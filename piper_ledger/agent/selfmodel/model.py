@@ -5,7 +5,8 @@ from typing import Any, Literal
 
 from piper_ledger.agent.client import Client, Receipt
 from piper_ledger.agent.selfmodel import calls
-from piper_ledger.agent.selfmodel.calls import clipped, present
+from piper_ledger.agent.selfmodel.calls import clipped
+from piper_ledger.agent.statements import given
 
 Stage = Literal["attribution", "counterfactual", "proposal", "evaluation"]
 
@@ -64,7 +65,7 @@ class SelfModel:
         violation: str | None = None,
     ) -> Receipt:
         """Say how an action went, and any constraint that it broke. The first report counts."""
-        body = present(result=result, error=clipped(error or ""), violation=violation)
+        body = given(result=result, error=clipped(error or ""), violation=violation)
         return self._client.append({"kind": "self.result", "about": action, "body": body})
 
     def propose(
@@ -80,7 +81,7 @@ class SelfModel:
     ) -> Receipt:
         """Ask the gate to set an entry, or with a value of None to remove it."""
         body = {"section": section, "name": name, "value": None if value is None else dict(value)}
-        details = present(reason=reason, confidence=confidence, risk=risk)
+        details = given(reason=reason, confidence=confidence, risk=risk)
         return self.reflect("proposal", None, body | details, evidence=evidence)
 
     def observe(
@@ -101,7 +102,7 @@ class SelfModel:
         """Record a stage of reflection, `about` the stage before it or, at first, the action."""
         if stage == "counterfactual":
             body = {**body, "basis": "inferred"}
-        fields = present(about=about, support=_all_of(evidence))
+        fields = given(about=about, support=_all_of(evidence))
         return self._client.append({"kind": f"self.{stage}", **fields, "body": dict(body)})
 
 
@@ -112,7 +113,7 @@ def _action(
     text: str | None,
     context: Mapping[str, str] | None,
 ) -> dict[str, Any]:
-    return present(
+    return given(
         capability=capability,
         strategy=strategy,
         urgency=urgency,

@@ -10,8 +10,9 @@ from typing import Any, Self
 
 from piper_ledger.agent.client import Client
 from piper_ledger.agent.selfmodel import prompts
-from piper_ledger.agent.selfmodel.calls import clipped, present
+from piper_ledger.agent.selfmodel.calls import clipped
 from piper_ledger.agent.selfmodel.model import SelfModel, Stage
+from piper_ledger.agent.statements import given
 from piper_ledger.errors import LedgerError, Refused
 
 Reply = str | tuple[str, int]
@@ -168,12 +169,12 @@ class Reflector:
 
     def _record_failure(self, stage: Stage, about: str, reason: str, reply: object) -> None:
         shown = clipped(reply) if isinstance(reply, str) else None
-        body = present(stage=stage, reason=clipped(reason), reply=shown)
+        body = given(stage=stage, reason=clipped(reason), reply=shown)
         self._client.append({"kind": "self.reflection_failure", "about": about, "body": body})
 
 
 def _told(action: dict[str, Any]) -> dict[str, Any]:
-    return present(**{field: action[field] for field in _TOLD})
+    return given(**{field: action[field] for field in _TOLD})
 
 
 def _takes_a_limit(llm_call: Callable[..., object]) -> bool:

@@ -5,7 +5,7 @@ from piper_ledger.cli.beliefs._standing import show_impact
 from piper_ledger.cli.call import Call, ledger_command
 from piper_ledger.cli.query_command import Answer
 from piper_ledger.cli.terminal import confirm, excerpt, say
-from resolvers.access import EVERY
+from projections.query import EVERY
 
 _SHOWN = 5
 

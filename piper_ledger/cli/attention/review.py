@@ -7,7 +7,7 @@ from piper_ledger.cli.call import Call, ledger_command
 from piper_ledger.cli.query_command import ask_query
 from piper_ledger.cli.terminal import confirm, excerpt, say, table
 from projections.operations.inbox.concerns import ItemType
-from resolvers.access import EVERY
+from projections.query import EVERY
 
 _SHOWN = 20
 _BATCH = 2_000

@@ -5,7 +5,8 @@ from typing import Any
 
 from ledger.timestamps import format_time, parse_time
 from piper_ledger.importers.forecasts.rows import DAY, Row
-from resolvers.access import EVERY, Ask
+from projections.query import EVERY
+from resolvers.access import Ask
 from resolvers.files.json_documents import Placed
 
 _SOURCE = "import:forecasts"

@@ -15,7 +15,8 @@ from piper_ledger.upkeep.doctor.finding import Finding, how_to_start
 from piper_ledger.upkeep.offsite import sending
 from piper_ledger.upkeep.results import latest_result
 from piper_ledger.upkeep.writer_status import writer_status
-from resolvers.access import EVERY, Ask
+from projections.query import EVERY
+from resolvers.access import Ask
 from writer.allowance import NEARLY_USED
 
 _ANSWER_WITHIN_S = 30

@@ -7,7 +7,7 @@ from piper_ledger.cli.call import Call, ledger_command
 from piper_ledger.cli.predictions.probe._arguments import pairs, typed_settings
 from piper_ledger.cli.predictions.probe._control import warn_if_agent_can_write
 from piper_ledger.cli.terminal import say
-from resolvers.access import EVERY
+from projections.query import EVERY
 
 
 @ledger_command
