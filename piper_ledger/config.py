@@ -12,6 +12,11 @@ from writer.settings import YEAR_S, Files, Limits, Settings
 
 Section = TypeVar("Section", bound=Strict)
 
+SECTIONS = (
+    *("alerts", "bench", "checkpoints", "experiments", "limits", "markers", "paths", "roles"),
+    *("secrets", "selfmodel", "upkeep", "writer"),
+)
+
 
 def read_section(home: Home, name: str, model: type[Section]) -> Section:
     """One section, checked against its model. Raises ConfigError that names the setting."""

@@ -42,10 +42,18 @@ def _asker(home: Home, held: ExitStack) -> Ask:
     return ask
 
 
+def _sections(home: Home) -> Iterator[Finding]:
+    """Each section is checked by what reads it, so nothing else would notice a misspelt one."""
+    for name in sorted(home.config.keys() - config.SECTIONS):
+        fix = f"Move it to one of the sections {', '.join(config.SECTIONS)}"
+        yield Finding("config", "warning", f"Nothing reads {name!r} in {home.config_file}.", fix)
+
+
 def _examine(home: Home, ask: Ask) -> dict[str, Any]:
     grants = config.grants(home)
     separation = Separation(home, grants)
     checks: dict[str, Iterator[Finding]] = {
+        "config": _sections(home),
         "accounts": separation.accounts(),
         "files": separation.files(),
         "writer": health.writer(home),

@@ -1,14 +1,17 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 from harness.accounts import AGENT, OPERATOR, RESOLVER
 from harness.services import run_command
+from piper_ledger import config
 from piper_ledger.upkeep.doctor import health
 from piper_ledger.upkeep.results import record_result
 
@@ -36,6 +39,18 @@ def test_a_laptop_is_told_that_it_has_no_protection_and_each_service_is_seen(new
     assert "shares its account with the resolver" in found["accounts"][1]
     assert found["checkpoints"][0] == "warning"
     assert "Fix: " in new_site.run("doctor").out
+
+
+def test_a_misspelt_section_is_named(new_site):
+    assert "config" not in findings(new_site.home)
+    new_site.configure('[alert]\nwebhook = "https://example.com/hook"')
+    level, message = findings(new_site.home)["config"]
+    assert (level, "'alert'" in message) == ("warning", True)
+
+
+def test_the_known_sections_are_those_that_are_read():
+    source = "".join(path.read_text() for path in Path(config.__file__).parent.rglob("*.py"))
+    assert set(re.findall(r'section\((?:[\w.]+, )?"(\w+)"', source)) == set(config.SECTIONS)
 
 
 def test_a_scheduler_that_is_not_seen_and_has_missed_its_work_is_a_problem(history, monkeypatch):
