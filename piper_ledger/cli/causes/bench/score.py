@@ -1,4 +1,6 @@
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -6,6 +8,20 @@ from ledger.errors import InputError
 from piper_ledger.cli.call import Call, ledger_command
 from piper_ledger.cli.causes.bench._bench import FILE
 from piper_ledger.cli.causes.bench._showing import show_scores
+from piper_ledger.cli.terminal import warn
+
+
+def _by_case(responses: Iterable[tuple[str, Any]], case_ids: set[str]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for place, response in responses:
+        id = str(response.get("case_id")) if isinstance(response, dict) else None
+        if id is None or id not in case_ids:
+            warn(f"{place}: not marked, since it has no case_id of these cases.")
+            continue
+        if id in found:
+            warn(f"{place}: a further response to {id}. Only the last is marked.")
+        found[id] = response
+    return found
 
 
 @ledger_command
@@ -29,10 +45,11 @@ def command(call: Call, case: Path, response: Path, key: Path | None) -> None:
     from resolvers.bench.scoring.summary import mark_episode, summarise
     from resolvers.bench.worlds.generator import world_from_case
 
-    replies = {str(v.get("case_id")): v for _, v in read_values(response) if isinstance(v, dict)}
+    cases = read_all(Case, case)
+    replies = _by_case(read_values(response), {each.case_id for each in cases})
     keys = {each.case_id: each for each in read_all(Key, key)} if key else {}
     episodes = []
-    for each in read_all(Case, case):
+    for each in cases:
         world = world_from_case(each)
         if key:
             given = keys.get(each.case_id)

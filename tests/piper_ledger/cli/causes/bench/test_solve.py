@@ -58,6 +58,18 @@ def test_saved_responses_are_marked_against_a_key_and_a_missing_one_counts(tmp_p
     assert (both["correct"], both["protocol_failures"], both["queries"]) == (3, 3, 6)
 
 
+def test_responses_that_go_unmarked_are_named_by_their_line(tmp_path):
+    good = toy_response(0.3, 0.5, 0.9995)
+    replies = saved(tmp_path / "replies", good, good | {"case_id": "other"}, good, "text")
+    status, out, err = run_command("bench", "score", saved(tmp_path / "a", TOY), replies, "--json")
+    assert (status, json.loads(out)["correct"]) == (0, 3)
+    assert re.findall(r"line (\d): (not marked|a further)", err) == [
+        ("2", "not marked"),
+        ("3", "a further"),
+        ("4", "not marked"),
+    ]
+
+
 def test_audit_reports_its_four_checks():
     found = json.loads(run_command("bench", "audit", "--worlds", 60, "--json").out)
     assert found["ok"]
