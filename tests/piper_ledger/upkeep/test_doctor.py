@@ -50,7 +50,8 @@ def test_a_misspelt_section_is_named(new_site):
 
 def test_the_known_sections_are_those_that_are_read():
     source = "".join(path.read_text() for path in Path(config.__file__).parent.rglob("*.py"))
-    assert set(re.findall(r'section\((?:[\w.]+, )?"(\w+)"', source)) == set(config.SECTIONS)
+    read = re.findall(r'(?:read_section\([\w.]+, |(?:home|self)\.section\()"(\w+)"', source)
+    assert set(read) == set(config.SECTIONS)
 
 
 def test_a_scheduler_that_is_not_seen_and_has_missed_its_work_is_a_problem(history, monkeypatch):
