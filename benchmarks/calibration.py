@@ -4,6 +4,7 @@ python benchmarks/calibration.py --size 1000000
 """
 
 import argparse
+import operator
 import random
 import resource
 import statistics
@@ -83,7 +84,7 @@ def seconds(views, size):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--size", type=int, default=100_000)
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--keep", type=Path, help="a directory to build the ledgers in, or reuse")
     options = parser.parse_args()
     times = {options.size // 10: [], options.size: []}
@@ -91,16 +92,20 @@ def main():
         directory = options.keep or Path(stack.enter_context(tempfile.TemporaryDirectory()))
         views = {size: stack.enter_context(views_of(size, directory)) for size in times}
         calibration(views[min(times)])  # loads numpy
-        # In turn, since the ledgers take minutes to build and a machine's speed drifts.
+        # A machine's speed drifts, so each size gets the same work, the one around the other.
+        small, large = times
         for _ in range(options.repeats):
-            for size, taken in times.items():
-                taken.append(seconds(views[size], size))
+            before = [seconds(views[small], small) for _ in range(5)]
+            times[large].append(seconds(views[large], large))
+            after = [seconds(views[small], small) for _ in range(5)]
+            times[small].append(statistics.mean(before + after))
     for size, taken in times.items():
         spread = f"{min(taken):.2f} to {max(taken):.2f}"
         print(f"{size:>10,} predictions  {statistics.median(taken):7.2f} s  ({spread})")
-    small, large = map(statistics.median, times.values())
+    ratios = sorted(map(operator.truediv, times[large], times[small]))
+    ratio = f"{statistics.median(ratios):.1f} x ({ratios[0]:.1f} to {ratios[-1]:.1f}; limit 12)"
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    print(f"{large / small:.1f} x (limit 12); peak memory {peak:,.0f} MiB")
+    print(f"{ratio}; peak memory {peak:,.0f} MiB")
 
 
 if __name__ == "__main__":
