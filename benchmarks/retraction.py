@@ -4,6 +4,7 @@ python benchmarks/retraction.py --dependents 100000
 """
 
 import argparse
+import statistics
 from itertools import islice
 
 from scale import medians, new_ledger, seconds
@@ -12,6 +13,7 @@ from ledger.storage.reader import Reader
 from piper_ledger import Client
 from projections.runner import Runner
 
+ROUNDS = 5
 SHAPES = {
     "fan-out": lambda n: -1,
     "tree": lambda n: n // 10 - 1,
@@ -39,15 +41,17 @@ def measure(home, shape, count):
     with Reader.open(home.path("ledger")) as ledger, Runner(ledger, home.path("views")) as runner:
         runner.catch_up()
         runner.drain()
-        (walk,) = medians([lambda: runner.db.execute(WALK).fetchall()], 3)
-        about = "source"
-        for action in ("retract", "undo"):
-            about = client.retract(about, "measured").id
-            runner.catch_up()
-            drained = seconds(runner.drain)
-            print(
-                f"{action}, {shape} of {count:,}: {drained:.2f} s, {drained / walk:.1f} x the walk"
-            )
+        rounds = {"retract": [], "undo": []}
+        for _ in range(ROUNDS):
+            about = "source"
+            for times in rounds.values():
+                about = client.retract(about, "measured").id
+                runner.catch_up()
+                (walk,) = medians([lambda: runner.db.execute(WALK).fetchall()], 3)
+                times.append((drained := seconds(runner.drain), drained / walk))
+    for action, times in rounds.items():
+        drained, ratio = map(statistics.median, zip(*times, strict=True))
+        print(f"{action}, {shape} of {count:,}: {drained:.2f} s, {ratio:.1f} x the walk")
 
 
 def main():
