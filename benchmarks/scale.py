@@ -141,7 +141,8 @@ def measure_rebuild(home, size, append_rate):
         report(what, f"{size / elapsed:,.0f}/s", reference, size / elapsed / append_rate)
 
 
-def read_times(home):
+@contextmanager
+def reads_of(home):
     """Within one process, since the start of a command would hide any growth."""
     with Reader.open(home.path("ledger")) as ledger, Runner(ledger, home.path("views")) as runner:
         runner.catch_up()
@@ -155,15 +156,26 @@ def read_times(home):
         note, size = current_checkpoint(home), ledger.size()
         for place, seq in ("middle", size // 2), ("last", size - 1):
             reads[f"prove the {place} record"] = partial(prove, ledger, note, ledger.at(seq).id)
-        return dict(zip(reads, medians(reads.values(), 200), strict=True))
+        yield reads
 
 
-def start_time(services):
-    def restart():
+def report_growth(title, small, large):
+    report(title, f"{large * 1000:.2f} ms", f"its time at {SMALL:,} records", large / small)
+
+
+def measure_reads(small_home, large_home):
+    with reads_of(small_home) as small, reads_of(large_home) as large:
+        for title in small:
+            report_growth(title, *medians([small[title], large[title]], 200))
+
+
+def measure_start(*supervisors):
+    def restart(services):
         services.stop("writer")
         return seconds(partial(services.start, "writer"))
 
-    return statistics.median(restart() for _ in range(5))
+    rounds = [list(map(restart, supervisors)) for _ in range(9)]
+    report_growth("writer start", *map(statistics.median, zip(*rounds, strict=True)))
 
 
 def measure_commands(home):
@@ -179,19 +191,15 @@ def measure_commands(home):
 
 
 def measure(parent, size):
-    with new_ledger(parent) as (home, services):
-        fill(home, SMALL)
-        small = read_times(home) | {"writer start": start_time(services)}
-    with new_ledger(parent) as (home, services):
+    with new_ledger(parent) as (small, small_services), new_ledger(parent) as (home, services):
+        fill(small, SMALL)
         append_rate, json_bytes = fill(home, size)
         writer, _ = memory_mb(services.children["writer"].pid)
         report("writer", f"{writer:.0f} MB", "100 MB", writer / 100)
-        started = start_time(services)
+        measure_start(small_services, services)
         measure_verify(home, size)
         measure_rebuild(home, size, append_rate)
-        for title, elapsed in (read_times(home) | {"writer start": started}).items():
-            reference = f"its time at {SMALL:,} records"
-            report(title, f"{elapsed * 1000:.2f} ms", reference, elapsed / small[title])
+        measure_reads(small, home)
         for name in ("ledger.db", "views.db"):
             stored = sum(file.stat().st_size for file in home.directory.glob(f"{name}*"))
             report(name, f"{stored / 2**20:,.0f} MB", "the events' JSON", stored / json_bytes)
