@@ -69,10 +69,11 @@ def canaries(
 
 def findings(views: Views, period: Period) -> Iterator[Finding]:
     """One for each canary that ran in the period."""
+    now = min(parse_time(period.until), present(views))
     for record in of_kind(views, "canary"):
         end = parse_time((record.body or {})["until"])
         if record.time < period.until and end >= parse_time(period.since):
-            canary = _judge(views, record, parse_time(period.until))
+            canary = _judge(views, record, now)
             yield Finding("decisions", *_reading(canary), event=record.id)
 
 

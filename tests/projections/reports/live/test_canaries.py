@@ -55,6 +55,14 @@ def test_a_better_candidate_is_kept_at_the_end_and_answers_the_third_question(hi
     assert (latest(history)["verdict"], answer(history)) == ("keep", "yes")
 
 
+def test_a_report_that_reaches_into_the_future_does_not_end_a_canary(history):
+    plan(history)
+    play(history, "new", repair="worked")
+    play(history, "old", repair="failed")
+    report = history.ask("report", until=history.time(2 * DAY))
+    assert report["questions"][2]["answer"] == "inconclusive"
+
+
 def test_passing_the_guards_is_not_an_improvement(history):
     play(history, "old")
     plan(history, control="before")
