@@ -34,13 +34,16 @@ def connect(path: Path | None) -> sqlite3.Connection:
     )
 
 
+def _stored_position(db: sqlite3.Connection) -> int:
+    return int(db.execute("SELECT position FROM progress").fetchone()[0])
+
+
 @contextmanager
 def snapshot(db: sqlite3.Connection, ledger: Reader) -> Iterator[Views]:
     """The views as they stand, unchanging for as long as the block lasts."""
     db.execute("BEGIN")
     try:
-        (position,) = db.execute("SELECT position FROM progress").fetchone()
-        yield Views(db, ledger, position)
+        yield Views(db, ledger, _stored_position(db))
     finally:
         db.rollback()
 
@@ -95,7 +98,7 @@ class Runner:
 
     def position(self) -> int:
         """How many records the stored views cover, whichever process applied them."""
-        return int(self.db.execute("SELECT position FROM progress").fetchone()[0])
+        return _stored_position(self.db)
 
     def catch_up(self, upto: int | None = None) -> int:
         """Apply the first `upto` records, by default all that are there now. Returns how many."""
