@@ -19,6 +19,10 @@ def now() -> int:
     return time.time_ns() // 1000
 
 
+def seconds_since(text: str) -> float:
+    return (now() - parse_time(text)) / SECOND
+
+
 def from_datetime(moment: datetime) -> int:
     return (moment - _EPOCH) // _MICROSECOND
 

@@ -27,10 +27,6 @@ _MIB = 1024 * 1024
 _LOW_DISK, _NO_DISK = 1024 * _MIB, 64 * _MIB
 
 
-def _age(time: str) -> float:
-    return (timestamps.now() - timestamps.parse_time(time)) / timestamps.SECOND
-
-
 def _duration(seconds: float) -> str:
     for unit, length in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
         if seconds >= 2 * length:
@@ -88,15 +84,17 @@ def predictions(home: Home, ask: Ask) -> Iterator[Finding]:
     overdue = [
         item
         for item in ask("predictions", state="open", limit=EVERY)["items"]
-        if item["criterion"] and min(_age(item["end"]), _age(item["time"])) > _OVERDUE_AFTER_S
+        if item["criterion"]
+        and min(map(timestamps.seconds_since, (item["end"], item["time"]))) > _OVERDUE_AFTER_S
     ]
     if not overdue:
         yield Finding("predictions", "ok", "No prediction is overdue.")
         return
     oldest = min(overdue, key=lambda item: timestamps.parse_time(item["end"]))
+    age = timestamps.seconds_since(oldest["end"])
     message = (
         f"Predictions overdue by more than an hour: {len(overdue):,}. "
-        f"The oldest, {oldest['id']}, ended {_duration(_age(oldest['end']))} ago."
+        f"The oldest, {oldest['id']}, ended {_duration(age)} ago."
     )
     fix = f"See why, as the resolver: {home.command('resolve')}"
     yield Finding("predictions", "warning", message, fix)
@@ -122,7 +120,7 @@ def _held_elsewhere(
     send = f"See that the scheduler runs, and try: {home.command('checkpoint --send')}"
     if latest is None:
         return Finding("checkpoints", "warning", f"No checkpoint has reached {target} yet.", send)
-    body, age = latest["body"], _age(latest["time"])
+    body, age = latest["body"], timestamps.seconds_since(latest["time"])
     if body["result"] != "ok":
         message = f"{target} has taken no checkpoint for {_duration(age)}: {body.get('message')}."
         if body["result"] == "failed":
@@ -144,7 +142,7 @@ def _held_elsewhere(
 
 def clock(ask: Ask) -> Iterator[Finding]:
     for item in ask("log", limit=1)["items"]:
-        if (ahead := -_age(item["time"])) > _CLOCK_SLACK_S:
+        if (ahead := -timestamps.seconds_since(item["time"])) > _CLOCK_SLACK_S:
             message = f"The last record is {_duration(ahead)} ahead of the clock."
             fix = "Check the clock (timedatectl). Record times stand still until it has caught up"
             yield Finding("clock", "warning", message, fix)

@@ -39,7 +39,7 @@ def _verification_overdue_since(home: Home, ask: Ask) -> str | None:
     settings, latest = routine(home), latest_result(ask, "verify")
     if latest is None:
         return None
-    age_s = (timestamps.now() - timestamps.parse_time(latest["time"])) / timestamps.SECOND
+    age_s = timestamps.seconds_since(latest["time"])
     return latest["time"] if age_s > settings.verify_every_s + settings.every_s + _GRACE_S else None
 
 

@@ -82,7 +82,7 @@ def moment(time: str) -> str:
 
 
 def ago(time: str) -> str:
-    seconds = (timestamps.now() - timestamps.parse_time(time)) / timestamps.SECOND
+    seconds = timestamps.seconds_since(time)
     return f"{span(seconds)} ago" if seconds >= 0 else f"in {span(-seconds)}"
 
 
