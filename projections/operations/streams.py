@@ -10,7 +10,7 @@ from ledger.record import Record
 from projections.history.events import array
 from projections.query import DEFAULT_LIMIT, Help, Limit, Offset, Page, Since, Until
 from projections.reports.live.costs import Episode, episodes
-from projections.scoring.settlement import Settlements
+from projections.scoring.settlement import select_settled
 from projections.views import Projection, Views
 
 
@@ -132,10 +132,10 @@ def _item(views: Views, row: Any, still_open: int, episode: Episode) -> StreamIt
 
 
 def _open_predictions(views: Views, names: list[str]) -> Counter[str]:
-    rows = views.db.execute(
-        "SELECT stream, seq, decision, option FROM predictions "
+    rows = select_settled(
+        views,
+        "SELECT seq, decision, option, stream FROM predictions "
         "WHERE stream IN (SELECT value FROM json_each(?))",
         (array(names),),
-    ).fetchall()
-    settlements = Settlements(views, [row[1] for row in rows])
-    return Counter(stream for stream, *terms in rows if settlements.of(*terms).state == "open")
+    )
+    return Counter(stream for settled, (stream,) in rows if settled.state == "open")

@@ -1,8 +1,8 @@
 """Which result stands for each prediction."""
 
 import json
-from collections.abc import Collection
-from typing import NamedTuple
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from projections.beliefs import standing
 from projections.scoring.forecast import State
@@ -114,3 +114,17 @@ class Settlements:
     def of(self, seq: int, decision: str | None, option: str | None) -> Settlement:
         skipped = decision is not None and self._repairs.get((decision, option)) == "not_executed"
         return settle(self._results.get(seq), seq in self.disputes, skipped)
+
+
+def select_settled(
+    views: Views, sql: str, parameters: Sequence[Any] | Mapping[str, Any]
+) -> list[tuple[Settlement, list[Any]]]:
+    """`sql` selects predictions' seq, decision and option, and then any other columns.
+
+    Gives each one's standing, with those other columns.
+    """
+    rows = views.db.execute(sql, parameters).fetchall()
+    if not rows:
+        return []
+    settlements = Settlements(views, [row[0] for row in rows])
+    return [(settlements.of(seq, decision, option), rest) for seq, decision, option, *rest in rows]

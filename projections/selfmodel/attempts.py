@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 from ledger.record import Record
 from projections.beliefs import standing
 from projections.query import DEFAULT_LIMIT, Help, Limit, Offset, Page, Since, Until
-from projections.scoring.settlement import Settlements
+from projections.scoring.settlement import select_settled
 from projections.selfmodel.activity import REDACTED, Agent, choose
 from projections.views import Views
 
@@ -75,17 +75,15 @@ def findings(views: Views, agent: int) -> dict[str, Finding]:
 
 
 def _settled_predictions(views: Views, agent: int) -> dict[str, Finding]:
-    rows = views.db.execute(
-        """SELECT about, min(p.seq), decision, option
+    rows = select_settled(
+        views,
+        """SELECT min(p.seq), decision, option, about
         FROM predictions AS p CROSS JOIN self_actions AS a ON a.id = p.about
         WHERE a.agent = :agent AND p.uid = :agent AND cohort = 'live' GROUP BY about""",
         {"agent": agent},
-    ).fetchall()
-    if not rows:
-        return {}
-    settlements, found = Settlements(views, [row[1] for row in rows]), {}
-    for action, *prediction in rows:
-        settled = settlements.of(*prediction)
+    )
+    found = {}
+    for settled, (action,) in rows:
         if settled.result is not None and settled.by and settled.by.independent:
             result: Result = "success" if settled.result else "failure"
             found[action] = Finding(result, settled.by.id, views.record(settled.by.id).seq)

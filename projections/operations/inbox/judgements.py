@@ -13,7 +13,7 @@ from projections.relations.contradictions import contradictions
 from projections.reports.live.canaries import canaries
 from projections.scoring.forecast import iso_week
 from projections.scoring.queries import predictions, present
-from projections.scoring.settlement import Settlements
+from projections.scoring.settlement import select_settled
 from projections.selfmodel.status import self_status
 from projections.views import Views
 
@@ -112,18 +112,14 @@ def disputes(views: Views) -> Iterator[Concern]:
 
 def awaited_rulings(views: Views) -> Iterator[Concern]:
     """An agent may forecast every call of a tool, so those predictions are one item."""
-    rows = views.db.execute(
-        "SELECT seq, end, category, decision, option FROM predictions "
+    rows = select_settled(
+        views,
+        "SELECT seq, decision, option, seq, end, category FROM predictions "
         "WHERE criterion IS NULL AND end <= ? AND seq NOT IN (SELECT prediction FROM rulings "
         "WHERE seq NOT IN (SELECT value FROM json_each(?)))",
         (present(views), array(withdrawn(views, "ruling"))),
-    ).fetchall()
-    settlements = Settlements(views, [row[0] for row in rows])
-    waiting = [
-        (seq, end, category)
-        for seq, end, category, *condition in rows
-        if (settled := settlements.of(seq, *condition)).state == "open" and not settled.disputed
-    ]
+    )
+    waiting = [row for settled, row in rows if settled.state == "open" and not settled.disputed]
     ends = {seq: end for seq, end, category in waiting if category != _PER_CALL}
     for record in views.ledger.at_each(list(ends)):
         text = (record.body or {}).get("text", "(redacted)")

@@ -18,7 +18,7 @@ from projections.reports.live.costs import Episode, episodes
 from projections.reports.live.guards import Guard, Limits, Run, Verdict
 from projections.scoring.circumstances import versions
 from projections.scoring.queries import present
-from projections.scoring.settlement import Settlements, repair_results
+from projections.scoring.settlement import repair_results, select_settled
 from projections.views import Views
 
 _SELECTORS = ("model", "prompt_version", "commit")
@@ -154,15 +154,15 @@ def _arms(views: Views, plan: dict[str, Any], start: int, end: int) -> tuple[lis
 
 
 def _coverage(views: Views, streams: list[str], cutoff: int) -> dict[str, float | None]:
-    rows = views.db.execute(
-        "SELECT seq, stream, end, criterion IS NULL, decision, option FROM predictions "
+    rows = select_settled(
+        views,
+        "SELECT seq, decision, option, stream, end, criterion IS NULL FROM predictions "
         "WHERE stream IN (SELECT value FROM json_each(?)) AND cohort = 'live'",
         (array(streams),),
-    ).fetchall()
-    settlements = Settlements(views, [row[0] for row in rows])
+    )
     resolved: dict[str, list[bool]] = {}
-    for seq, stream, end, no_criterion, *condition in rows:
-        of_stream, state = resolved.setdefault(stream, []), settlements.of(seq, *condition).state
+    for settled, (stream, end, no_criterion) in rows:
+        of_stream, state = resolved.setdefault(stream, []), settled.state
         # Else an agent that forecasts each call of a tool would lose coverage by calling more.
         if end <= cutoff and not (no_criterion and state == "open"):
             of_stream.append(state == "resolved")

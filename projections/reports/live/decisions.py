@@ -8,7 +8,7 @@ from ledger.record import Record
 from ledger.timestamps import parse_time
 from projections.beliefs import standing
 from projections.reports.lines import Figure, LineName, Period
-from projections.scoring.settlement import Settlements, repair_results
+from projections.scoring.settlement import repair_results, select_settled
 from projections.views import Views
 
 _LINE: LineName = "diagnosis_and_repair"
@@ -25,13 +25,13 @@ def figures(views: Views, period: Period) -> Iterator[Figure]:
 
 
 def _effects(views: Views, period: Period) -> Iterator[Figure]:
-    rows = views.db.execute(
+    rows = select_settled(
+        views,
         "SELECT seq, decision, option FROM predictions "
         "WHERE decision IS NOT NULL AND cohort = 'live' AND end >= ? AND end < ?",
         (parse_time(period.since), parse_time(period.until)),
-    ).fetchall()
-    settlements = Settlements(views, [row[0] for row in rows])
-    if effects := [settlements.of(*row) for row in rows]:
+    )
+    if effects := [settled for settled, _ in rows]:
         for name, label, count in (
             ("true", "that came true", sum(row.result is True for row in effects)),
             ("unresolved", "unresolved", sum(row.result is None for row in effects)),
